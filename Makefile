@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint tested-versions.txt --editable
+
+.PHONY: fuzz test lint
+
+fuzz: .venv/installed
+	$(BIN)/lpfuzz --minutes 2
+	$(BIN)/lpfuzz findings
+
+test: .venv/installed
+	$(BIN)/pytest --quiet --numprocesses auto
+
+lint: .venv/installed
+	$(INSTALL) '.[lint]'
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+.venv/installed: pyproject.toml tested-versions.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "lpfuzz needs Python 3.11 or newer: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(INSTALL) '.[test]'
+	touch $@

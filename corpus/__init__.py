@@ -1,0 +1,1 @@
+"""Cases, failure signatures, findings and the SQLite store."""

@@ -1,0 +1,1 @@
+"""Compilers turn source into an artifact or a failure."""

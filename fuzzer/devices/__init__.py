@@ -1,0 +1,1 @@
+"""Devices turn an artifact and inputs into outputs or a failure."""

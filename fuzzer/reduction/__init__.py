@@ -1,0 +1,1 @@
+"""Makes a failing case small: one driver, and passes that propose candidates."""

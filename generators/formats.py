@@ -1,0 +1,152 @@
+"""Element types. Each exists once, so they compare by identity."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from .errors import unknown_name
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ElementType:
+    name: str
+    """As MLIR spells it."""
+    width: int
+    dtype: np.dtype
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return element_type, (self.name,)
+
+    @property
+    def type_class(self) -> str:
+        """Types of one class go through the same code in a compiler, so they share their bugs."""
+        return self.name
+
+    @cached_property
+    def bits_dtype(self) -> np.dtype:
+        return np.dtype(f"u{self.dtype.itemsize}")
+
+    def from_bits(self, bits: Any) -> np.ndarray:
+        return np.asarray(bits).astype(self.bits_dtype).view(self.dtype)
+
+    def to_bits(self, values: np.ndarray) -> np.ndarray:
+        return values.view(self.bits_dtype)
+
+    def cast(self, values: Any) -> np.ndarray:
+        """Rounds once, to nearest even. Overflow gives infinity, or NaN in a format that has none."""
+        with np.errstate(all="ignore"):
+            return np.asarray(values).astype(self.dtype)
+
+    def ordinals(self, values: np.ndarray) -> np.ndarray:
+        """Numbers the type's values in order, without gaps. Zero is 0, and -0 is -1 where it exists."""
+        return values.astype(np.int64)
+
+    def from_ordinals(self, ordinals: np.ndarray) -> np.ndarray:
+        return ordinals.astype(self.dtype)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FloatFormat(ElementType):
+    has_infinity: bool = True
+    has_negative_zero: bool = True
+
+    @property
+    def type_class(self) -> str:
+        return f"fp{self.width}" if self.width <= 8 else self.name
+
+    @cached_property
+    def precision(self) -> int:
+        """Significant bits, the hidden one included."""
+        return int(ml_dtypes.finfo(self.dtype).nmant) + 1
+
+    @cached_property
+    def largest(self) -> float:
+        return float(ml_dtypes.finfo(self.dtype).max)
+
+    @cached_property
+    def smallest_normal(self) -> float:
+        return float(ml_dtypes.finfo(self.dtype).smallest_normal)
+
+    @cached_property
+    def smallest_subnormal(self) -> float:
+        return float(ml_dtypes.finfo(self.dtype).smallest_subnormal)
+
+    @property
+    def top(self) -> float:
+        """The greatest value."""
+        return np.inf if self.has_infinity else self.largest
+
+    @property
+    def sign_bit(self) -> int:
+        return 1 << (self.width - 1)
+
+    def clip(self, number: float) -> float:
+        """Keeps a number from overflowing into NaN, in a format without infinity."""
+        return max(-self.top, min(self.top, number))
+
+    def spacing(self, magnitude: np.ndarray) -> np.ndarray:
+        """The distance between neighbouring values around `magnitude`, as if there were no overflow."""
+        _, exponent = np.frexp(np.maximum(magnitude, self.smallest_normal))
+        return np.ldexp(1.0, exponent - self.precision)
+
+    def ordinals(self, values: np.ndarray) -> np.ndarray:
+        bits = self.to_bits(values).astype(np.int64)
+        return np.where(bits >= self.sign_bit, self.sign_bit - bits - self.has_negative_zero, bits)
+
+    def from_ordinals(self, ordinals: np.ndarray) -> np.ndarray:
+        negative = self.sign_bit - ordinals - self.has_negative_zero
+        return self.from_bits(np.where(ordinals < 0, negative, ordinals))
+
+
+BOOL = ElementType("i1", 1, np.dtype(np.bool_))
+F32 = FloatFormat("f32", 32, np.dtype(np.float32))
+F16 = FloatFormat("f16", 16, np.dtype(np.float16))
+BF16 = FloatFormat("bf16", 16, np.dtype(ml_dtypes.bfloat16))
+F8E4M3FN = FloatFormat("f8E4M3FN", 8, np.dtype(ml_dtypes.float8_e4m3fn), has_infinity=False)
+F8E4M3FNUZ = FloatFormat("f8E4M3FNUZ", 8, np.dtype(ml_dtypes.float8_e4m3fnuz), False, has_negative_zero=False)
+F8E5M2 = FloatFormat("f8E5M2", 8, np.dtype(ml_dtypes.float8_e5m2))
+F8E5M2FNUZ = FloatFormat("f8E5M2FNUZ", 8, np.dtype(ml_dtypes.float8_e5m2fnuz), False, has_negative_zero=False)
+
+FP8 = (F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ)
+FLOATS = (F32, F16, BF16, *FP8)
+
+_BY_NAME = {each.name: each for each in (BOOL, *FLOATS)}
+_BY_DTYPE = {each.dtype: each for each in _BY_NAME.values()}
+_USER_NAMES: dict[str, tuple[FloatFormat, ...]] = {
+    **{name: (each,) for each in FLOATS for name in (each.name.lower(), each.dtype.name)},
+    **dict.fromkeys(("fp32", "float", "single"), (F32,)),
+    **dict.fromkeys(("fp16", "half"), (F16,)),
+    "fp8": FP8,
+}
+
+
+def element_type(name: str) -> ElementType:
+    return _BY_NAME[name]
+
+
+def element_type_of(values: np.ndarray) -> ElementType:
+    return _BY_DTYPE[values.dtype]
+
+
+def parse_formats(names: Iterable[str]) -> tuple[FloatFormat, ...]:
+    """Takes MLIR, numpy and torch names in any letter case, and `fp8`."""
+    chosen: set[FloatFormat] = set()
+    for name in names:
+        bare = name.strip().lower().rpartition(".")[2]
+        if bare not in _USER_NAMES:
+            raise unknown_name("type", name, [*(each.name for each in FLOATS), "fp8"], _USER_NAMES)
+        chosen.update(_USER_NAMES[bare])
+    return tuple(each for each in FLOATS if each in chosen)
+
+
+def to_f64(values: np.ndarray) -> np.ndarray:
+    """Exact. Signalling NaNs pass without a warning."""
+    with np.errstate(invalid="ignore"):
+        return values.astype(np.float64)

@@ -1,0 +1,1 @@
+"""Printers: the only code that turns programs into text."""

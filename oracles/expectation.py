@@ -1,0 +1,83 @@
+"""What a program's results may be, and the verdict on what they were."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..generators.formats import ElementType, FloatFormat, to_f64
+from ..generators.program import InputSet, Program
+from .allowed import AllowedSet
+from .contracts import Contract
+from .rounding import rounded
+from .rules import RULES, Application, Computed
+
+# An element counts as checked when its allowed set holds at most this share of the type's bit patterns.
+CHECKED_SHARE = 1 / 16
+
+Adjustment = Callable[[Application, Computed], Computed]
+"""Changes what an op may give, to ask whether a known bug explains a result."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How sharp the oracle was. One that allowed everything would raise no false alarm either."""
+
+    elements: int = 0
+    checked: int = 0
+    pinned: int = 0
+    """Elements with one allowed value. All NaNs count as one."""
+
+    def __add__(self, other: "Coverage") -> "Coverage":
+        return Coverage(
+            self.elements + other.elements, self.checked + other.checked, self.pinned + other.pinned
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Expectation:
+    """The allowed set of one result, as ordinals of its type."""
+
+    element: ElementType
+    low: np.ndarray
+    """Indexed [range, *element]. A range is empty where `low` exceeds `high`."""
+    high: np.ndarray
+    nan: np.ndarray
+
+    @classmethod
+    def of(cls, values: AllowedSet, element: ElementType) -> "Expectation":
+        if isinstance(element, FloatFormat):
+            values = rounded(values, element).merged()
+        empty = np.isnan(values.low)
+        ends = element.ordinals(element.cast(np.where(empty, 0.0, values.ends)))
+        return cls(element, np.where(empty, 1, ends[0]), np.where(empty, 0, ends[-1]), values.nan != 0)
+
+    def rejects(self, actual: np.ndarray) -> np.ndarray:
+        """Which elements are wrong."""
+        ordinals = self.element.ordinals(actual)
+        inside = ((self.low <= ordinals) & (ordinals <= self.high)).any(0)
+        return ~np.where(np.isnan(to_f64(actual)), self.nan, inside)
+
+    def coverage(self) -> Coverage:
+        sizes = (self.high - self.low + 1).sum(0) + self.nan
+        limit = max(1, CHECKED_SHARE * 2**self.element.width)
+        return Coverage(sizes.size, int((sizes <= limit).sum()), int((sizes == 1).sum()))
+
+    def ranges_at(self, index: tuple[int, ...]) -> list[tuple[float, float]]:
+        ends = np.stack([self.low[:, *index], self.high[:, *index]], axis=1)
+        values = to_f64(self.element.from_ordinals(ends[ends[:, 0] <= ends[:, 1]]))
+        return [(low, high) for low, high in values.tolist()]
+
+
+def expect(
+    program: Program, inputs: InputSet, contract: Contract, adjust: Adjustment | None = None
+) -> tuple[Expectation, ...]:
+    """The allowed set of each result."""
+    sizes = program.sizes(inputs)
+    with np.errstate(all="ignore"):
+        computed = {v: Computed(AllowedSet.exactly(a)) for v, a in zip(program.inputs, inputs, strict=True)}
+        for node in program.nodes:
+            application = Application(node, tuple(computed[each] for each in node.operands), contract, sizes)
+            result = RULES[node.op](application)
+            computed[node.result] = adjust(application, result) if adjust else result
+        return tuple(Expectation.of(computed[value].values, value.element) for value in program.results)

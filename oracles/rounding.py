@@ -1,0 +1,52 @@
+"""What becomes of an exact result, or an operand, under a contract."""
+
+import numpy as np
+
+from ..generators.formats import F32, FloatFormat, to_f64
+from .allowed import QUIET, AllowedSet, union
+from .contracts import Contract
+
+
+def rounded(exact: AllowedSet, target: FloatFormat) -> AllowedSet:
+    """Rounds to nearest even. That is monotonic, so the ends of a range decide."""
+    ends = to_f64(target.cast(exact.ends))
+    if target.has_infinity:
+        return AllowedSet(ends, exact.nan)
+    overflows = np.isnan(ends) & ~np.isnan(exact.ends)
+    if overflows.any():
+        wholly = (overflows[0] & (exact.low > 0)) | (overflows[-1] & (exact.high < 0))
+        ends = np.where(overflows & ~wholly, np.copysign(target.largest, exact.ends), ends)
+    return AllowedSet(ends, exact.nan | overflows.any((0, 1)) * QUIET)
+
+
+def flush_zeros(values: AllowedSet, target: FloatFormat, contract: Contract) -> list[AllowedSet]:
+    """The zeros that the set's subnormals may turn into. A zero keeps the sign."""
+    if target not in contract.flushed:
+        return []
+    positive = ((values.high > 0) & (values.low < target.smallest_normal)).any(0)
+    negative = ((values.low < 0) & (values.high > -target.smallest_normal)).any(0)
+    negative_zero = -0.0 if target.has_negative_zero else 0.0
+    return [
+        AllowedSet.point(zero, at) for zero, at in ((0.0, positive), (negative_zero, negative)) if at.any()
+    ]
+
+
+def as_operand(values: AllowedSet, of: FloatFormat, contract: Contract) -> AllowedSet:
+    return union(values, *flush_zeros(values, of, contract))
+
+
+def as_result(
+    exact: AllowedSet, target: FloatFormat, contract: Contract, via_f32: bool = False
+) -> AllowedSet:
+    """The result of arithmetic.
+
+    Rounding to f32 first changes nothing for one operation on narrow operands. For a fused one or a
+    sum it can, so these ask for it with `via_f32`.
+    """
+    options = [rounded(exact, target), *flush_zeros(exact, target, contract)]
+    if target in contract.kept_wide or (via_f32 and target is not F32):
+        wide = rounded(exact, F32)
+        options.append(rounded(wide, target))
+        if target in contract.kept_wide:
+            options.append(wide)
+    return union(*options)

@@ -1,0 +1,179 @@
+"""One rule for each op: the allowed set of its result, from those of its operands."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..generators import ops
+from ..generators.axes import aligned, axis_labels
+from ..generators.graph import Node
+from ..generators.ops import Op
+from . import exact, extremes, sums
+from .allowed import AllowedSet, image, union
+from .contracts import FUSED_MULTIPLY_ADD, Contract
+from .rounding import as_operand, as_result, flush_zeros, rounded
+
+
+@dataclass(frozen=True)
+class Computed:
+    """What an op's users may see. Each use picks for itself."""
+
+    values: AllowedSet
+    unrounded: AllowedSet | None = None
+    """The exact value, if this is a product that an addition may take as it is."""
+
+    def map(self, change: Callable[[AllowedSet], AllowedSet]) -> "Computed":
+        return Computed(change(self.values), self.unrounded and change(self.unrounded))
+
+
+@dataclass(frozen=True)
+class Application:
+    node: Node
+    operands: tuple[Computed, ...]
+    contract: Contract
+    sizes: Mapping[str, int]
+
+    def operand(self, position: int) -> AllowedSet:
+        """As arithmetic reads it."""
+        return as_operand(self.operands[position].values, self.node.operands[position].format, self.contract)
+
+    def addend(self, position: int) -> AllowedSet:
+        unrounded = self.operands[position].unrounded
+        return union(self.operand(position), unrounded) if unrounded else self.operand(position)
+
+    def result(self, exact_values: AllowedSet, via_f32: bool = False) -> AllowedSet:
+        return as_result(exact_values, self.node.result.format, self.contract, via_f32)
+
+
+def _constant(op: Application) -> Computed:
+    result = op.node.result
+    bits = np.full(result.type.sized(op.sizes), op.node.attributes.bits)
+    return Computed(AllowedSet.exactly(result.element.from_bits(bits)))
+
+
+def _add(op: Application) -> Computed:
+    second = -op.addend(1) if op.node.op is ops.SUBF else op.addend(1)
+    fused = any(operand.unrounded for operand in op.operands)
+    return Computed(op.result(image(exact.add, op.addend(0), second), via_f32=fused))
+
+
+def _multiply(op: Application) -> Computed:
+    product = image(np.multiply, op.operand(0).split_at_zero(), op.operand(1).split_at_zero())
+    return Computed(op.result(product), product if op.contract.grants(FUSED_MULTIPLY_ADD) else None)
+
+
+def _divide(op: Application) -> Computed:
+    return Computed(op.result(image(np.divide, op.operand(0).split_at_zero(), op.operand(1).split_at_zero())))
+
+
+def _negate(op: Application) -> Computed:
+    negated = Computed(op.operand(0), op.operands[0].unrounded).map(AllowedSet.__neg__)
+    return Computed(_without_missing_zero(op, negated.values), negated.unrounded)
+
+
+def _absolute(op: Application) -> Computed:
+    halves = op.operand(0).split_at_zero()
+    ends = np.where(np.signbit(halves.low), -halves.ends[::-1], halves.ends)
+    return Computed(AllowedSet(ends, halves.nan).merged())
+
+
+def _extreme(op: Application) -> Computed:
+    kind = op.node.op.combiner or op.node.op
+    is_minimum, skips_nan = kind in (ops.MINIMUMF, ops.MINNUMF), kind in (ops.MAXNUMF, ops.MINNUMF)
+    operands = [-each.values if is_minimum else each.values for each in op.operands]
+    details = (op.node.result.format, op.contract, skips_nan)
+    if op.node.op.combiner:
+        largest = extremes.maximum_along(operands[0], op.node.attributes.axes or (), *details)
+    else:
+        largest = extremes.maximum(operands[0], operands[1], *details)
+    return Computed(_without_missing_zero(op, -largest if is_minimum else largest))
+
+
+def _without_missing_zero(op: Application, values: AllowedSet) -> AllowedSet:
+    return values if op.node.result.format.has_negative_zero else AllowedSet(values.ends + 0.0, values.nan)
+
+
+def _extend(op: Application) -> Computed:
+    return op.operands[0]
+
+
+def _truncate(op: Application) -> Computed:
+    # An explicit cast always rounds, whatever arithmetic may skip: quantisation depends on it.
+    source, target = op.operand(0), op.node.result.format
+    return Computed(union(rounded(source, target), *flush_zeros(source, target, op.contract)))
+
+
+def _compare(op: Application) -> Computed:
+    a, b = op.operand(0), op.operand(1)
+    a_low, a_high = a.low[:, None], a.high[:, None]
+    possible = {
+        "<": (a_low < b.high).any((0, 1)),
+        "=": ((a_low <= b.high) & (a_high >= b.low)).any((0, 1)),
+        ">": (a_high > b.low).any((0, 1)),
+        "?": (a.nan | b.nan) != 0,
+    }
+    true_when = exact.TRUE_WHEN[op.node.attributes.predicate or ""]
+    may_hold = np.logical_or.reduce([at for relation, at in possible.items() if relation in true_when])
+    may_fail = np.logical_or.reduce([at for relation, at in possible.items() if relation not in true_when])
+    return Computed(AllowedSet.between(np.where(may_fail, 0.0, 1.0), np.where(may_hold, 1.0, 0.0), a.nan * 0))
+
+
+def _select(op: Application) -> Computed:
+    low, high = op.operands[0].values.hull()
+    _, if_true, if_false = op.operands
+    return Computed(union(if_true.values.only_where(high == 1), if_false.values.only_where(low == 0)))
+
+
+def _sum(op: Application) -> Computed:
+    terms = sums.plain_terms(op.addend(0), op.node.attributes.axes or ())
+    return Computed(sums.accumulate(terms, op.node.result.format, op.contract, rounds_terms=False))
+
+
+def _matmul(op: Application) -> Computed:
+    labels = axis_labels(op.node)
+    left, right = labels.operands[:2]
+    # Every axis of the result is a batch axis, but for one from each operand that the other lacks.
+    row = "".join(each for each in left if each not in right)[-1:] or "<"
+    column = "".join(each for each in right if each not in left)[-1:] or ">"
+    batch = "".join(each for each in labels.result if each not in row + column)
+
+    def as_left(array: np.ndarray) -> np.ndarray:
+        moved = aligned(array, left, batch + row + labels.reduced)
+        return moved.reshape(*moved.shape[: len(batch) + 1], -1)
+
+    def as_right(array: np.ndarray) -> np.ndarray:
+        moved = aligned(array, right, batch + labels.reduced + column)
+        return moved.reshape(*moved.shape[: len(batch)], -1, moved.shape[-1])
+
+    def finish(product: np.ndarray) -> np.ndarray:
+        units = "".join(each for each in row + column if each in "<>")
+        moved = aligned(product, batch + row + column, labels.result + units)
+        return moved.reshape(op.node.result.type.sized(op.sizes))
+
+    terms = sums.product_terms(op.operand(0), op.operand(1), (as_left, as_right), finish)
+    if len(op.operands) == 2:
+        return Computed(sums.accumulate(terms, op.node.result.format, op.contract, rounds_terms=True))
+    start = op.addend(2)
+    total = sums.accumulate(terms + sums.plain_terms(start, ()), op.node.result.format, op.contract, True)
+    # Starting from -0, a sum of negative zeros stays -0.
+    return Computed(union(total, AllowedSet.point(-0.0, start.holds(-0.0) & total.holds(0.0))))
+
+
+RULES: dict[Op, Callable[[Application], Computed]] = {
+    ops.CONSTANT: _constant,
+    ops.ADDF: _add,
+    ops.SUBF: _add,
+    ops.MULF: _multiply,
+    ops.DIVF: _divide,
+    ops.NEGF: _negate,
+    ops.ABSF: _absolute,
+    **dict.fromkeys((ops.MAXIMUMF, ops.MINIMUMF, ops.MAXNUMF, ops.MINNUMF), _extreme),
+    ops.EXTF: _extend,
+    ops.TRUNCF: _truncate,
+    ops.CMPF: _compare,
+    ops.SELECT: _select,
+    ops.REDUCE_SUM: _sum,
+    **dict.fromkeys((ops.REDUCE_MAXIMUM, ops.REDUCE_MINIMUM, ops.REDUCE_MAXNUM, ops.REDUCE_MINNUM), _extreme),
+    ops.MATMUL: _matmul,
+}

@@ -1,0 +1,1 @@
+"""Reproducer export and summaries."""
