@@ -48,7 +48,5 @@ def specials(own: FloatFormat) -> np.ndarray:
 def _with_neighbours(own: FloatFormat, points: np.ndarray) -> np.ndarray:
     top = int(own.ordinals(own.cast(own.top)))
     nearest = own.ordinals(own.cast(np.minimum(points, own.top)))
-    positive = to_f64(
-        own.from_ordinals(np.clip(np.concatenate([nearest + d for d in (0, 0, -1, 1)]), 0, top))
-    )
+    positive = to_f64(own.from_ordinals(np.clip(np.concatenate([nearest + d for d in (0, 0, -1, 1)]), 0, top)))
     return own.cast(np.concatenate([positive, -positive]))

@@ -70,13 +70,9 @@ def _compare(draft: Draft) -> None:
 def _clamp(draft: Draft) -> None:
     value = draft.source()
     # The largest value of a narrower type is what quantisation clamps to.
-    high = draft.choices.one_of(
-        [1.0, 6.0, *(each.largest for each in draft.space.formats if each is not F32)]
-    )
+    high = draft.choices.one_of([1.0, 6.0, *(each.largest for each in draft.space.formats if each is not F32)])
     low = draft.choices.one_of([0.0, -high])
-    style = draft.choices.one_of(
-        [(ops.MAXIMUMF, ops.MINIMUMF), (ops.MAXNUMF, ops.MINNUMF), (ops.SELECT,) * 2]
-    )
+    style = draft.choices.one_of([(ops.MAXIMUMF, ops.MINIMUMF), (ops.MAXNUMF, ops.MINNUMF), (ops.SELECT,) * 2])
     for op, number, beyond in zip(style, (low, high), ("olt", "ogt"), strict=True):
         bound = draft.constant(value.type, number)
         if op is ops.SELECT:
@@ -110,9 +106,7 @@ def _matmul(draft: Draft) -> None:
     accumulator = draft.format(wide_enough) if draft.choices.percent(45) else wide_enough[0]
     right_format = left.format
     if draft.choices.percent(15):
-        right_format = draft.format(
-            each for each in draft.space.formats if converts_exactly(each, accumulator)
-        )
+        right_format = draft.format(each for each in draft.space.formats if converts_exactly(each, accumulator))
 
     result = TensorType(tuple(sizes[axis] for axis in result_axes), accumulator)
     operands = [left, draft.partner(TensorType(tuple(sizes[axis] for axis in right_axes), right_format))]

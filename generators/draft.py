@@ -35,9 +35,7 @@ class Draft:
         """Returns every value that nothing uses, and a few that are used as well."""
         used = {operand for node in self.nodes for operand in node.operands}
         computed = [node.result for node in self.nodes if node.op is not CONSTANT]
-        return assemble(
-            self.nodes, [each for each in computed if each not in used or self.choices.percent(12)]
-        )
+        return assemble(self.nodes, [each for each in computed if each not in used or self.choices.percent(12)])
 
     def add(self, op: Op, operands: Sequence[Value], result: TensorType, **attributes: object) -> Value:
         value = Value(next(self._ids), result)
@@ -101,9 +99,7 @@ class Draft:
         )
         # The latest value is likely the op's other operand, and x op x folds away.
         shared = 6 if len(same) > 1 else len(same)
-        match self.choices.weighted(
-            {"input": 8, "shared": shared, "cast": 3 * bool(castable), "constant": 3}
-        ):
+        match self.choices.weighted({"input": 8, "shared": shared, "cast": 3 * bool(castable), "constant": 3}):
             case "shared":
                 return self.choices.one_of(same[:-1] or same)
             case "cast":

@@ -36,6 +36,11 @@ class ElementType:
     def from_bits(self, bits: Any) -> np.ndarray:
         return np.asarray(bits).astype(self.bits_dtype).view(self.dtype)
 
+    def from_bytes(self, raw: bytes, shape: Iterable[int]) -> np.ndarray:
+        """A type narrower than a byte takes a whole one, whose other bits mean nothing."""
+        bits = np.frombuffer(raw, self.bits_dtype) & ((1 << self.width) - 1)
+        return bits.view(self.dtype).reshape(tuple(shape))
+
     def to_bits(self, values: np.ndarray) -> np.ndarray:
         return values.view(self.bits_dtype)
 
@@ -86,6 +91,14 @@ class FloatFormat(ElementType):
     @property
     def sign_bit(self) -> int:
         return 1 << (self.width - 1)
+
+    @property
+    def nan_patterns(self) -> list[tuple[int, int]]:
+        """The ranges of bit patterns that mean NaN."""
+        if not self.has_negative_zero:
+            return [(self.sign_bit, self.sign_bit)]
+        first = int(self.to_bits(self.cast(self.top))) + 1
+        return [(sign + first, sign + self.sign_bit - 1) for sign in (0, self.sign_bit)]
 
     def clip(self, number: float) -> float:
         """Keeps a number from overflowing into NaN, in a format without infinity."""

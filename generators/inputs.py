@@ -80,9 +80,7 @@ def _formats_downstream(program: Program, source: Value) -> list[FloatFormat]:
     return [each for each in dict.fromkeys(formats) if each.width <= source.element.width]
 
 
-def _boundaries(
-    own: FloatFormat, downstream: list[FloatFormat], count: int, random: np.random.Generator
-) -> np.ndarray:
+def _boundaries(own: FloatFormat, downstream: list[FloatFormat], count: int, random: np.random.Generator) -> np.ndarray:
     # Against 0 or 1, another input's boundary value passes an addition or a product unchanged.
     pools = [boundaries.specials(own), own.cast([0.0, 1.0, -1.0])]
     for seen_as in downstream:

@@ -43,12 +43,20 @@ class Op:
     """What a reduction folds its elements with."""
     identity: float = 0.0
     """Where a fold with this op starts. A format without infinity uses its largest value."""
+    mirrors: "Op | None" = None
+    """The op that this one equals but for signs. Compilers lower the two with the same code."""
 
     def __repr__(self) -> str:
         return self.name
 
     def __reduce__(self) -> tuple[Any, ...]:
         return op_named, (self.name,)
+
+    @property
+    def kin(self) -> "Op":
+        """The op that stands for this one where bugs are told apart."""
+        own = self.combiner or self
+        return own.mirrors or own
 
     @property
     def is_elementwise(self) -> bool:
@@ -66,15 +74,15 @@ def _row(name: str, form: Form, arity: int, mlir: str, **details: Any) -> Op:
 
 CONSTANT = _row("constant", Form.CONSTANT, 0, "arith.constant")
 ADDF = _row("addf", Form.ARITHMETIC, 2, "arith.addf", rounds=True)
-SUBF = _row("subf", Form.ARITHMETIC, 2, "arith.subf", rounds=True)
+SUBF = _row("subf", Form.ARITHMETIC, 2, "arith.subf", rounds=True, mirrors=ADDF)
 MULF = _row("mulf", Form.ARITHMETIC, 2, "arith.mulf", rounds=True)
 DIVF = _row("divf", Form.ARITHMETIC, 2, "arith.divf", rounds=True)
 NEGF = _row("negf", Form.ARITHMETIC, 1, "arith.negf")
 ABSF = _row("absf", Form.ARITHMETIC, 1, "math.absf")
 MAXIMUMF = _row("maximumf", Form.ARITHMETIC, 2, "arith.maximumf", identity=-_INFINITY)
-MINIMUMF = _row("minimumf", Form.ARITHMETIC, 2, "arith.minimumf", identity=_INFINITY)
+MINIMUMF = _row("minimumf", Form.ARITHMETIC, 2, "arith.minimumf", identity=_INFINITY, mirrors=MAXIMUMF)
 MAXNUMF = _row("maxnumf", Form.ARITHMETIC, 2, "arith.maxnumf", identity=-_INFINITY)
-MINNUMF = _row("minnumf", Form.ARITHMETIC, 2, "arith.minnumf", identity=_INFINITY)
+MINNUMF = _row("minnumf", Form.ARITHMETIC, 2, "arith.minnumf", identity=_INFINITY, mirrors=MAXNUMF)
 EXTF = _row("extf", Form.CAST, 1, "arith.extf")
 TRUNCF = _row("truncf", Form.CAST, 1, "arith.truncf", rounds=True)
 CMPF = _row("cmpf", Form.COMPARE, 2, "arith.cmpf")

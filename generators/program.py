@@ -53,9 +53,7 @@ class Program:
             return ", ".join(f"%{each.id}" for each in values)
 
         arguments = ", ".join(f"%{each.id}: {each.type}" for each in self.inputs)
-        body = "".join(
-            f"%{n.result.id}: {n.result.type} = {n.op}({listed(n.operands)}); " for n in self.nodes
-        )
+        body = "".join(f"%{n.result.id}: {n.result.type} = {n.op}({listed(n.operands)}); " for n in self.nodes)
         return f"<Program ({arguments}) {body}return {listed(self.results)}>"
 
     @property

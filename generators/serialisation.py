@@ -23,9 +23,7 @@ def program_to_json(program: Program) -> Json:
                 "op": node.op.name,
                 "operands": [value.id for value in node.operands],
                 "result": _value_to_json(node.result),
-                "attributes": {
-                    key: each for key, each in asdict(node.attributes).items() if each is not None
-                },
+                "attributes": {key: each for key, each in asdict(node.attributes).items() if each is not None},
                 "spelling": node.spelling.value,
             }
             for node in program.nodes
@@ -61,7 +59,7 @@ def array_to_json(array: np.ndarray) -> Json:
 
 def array_from_json(data: Json) -> np.ndarray:
     raw = zlib.decompress(base64.b64decode(data["zlib_base64"]))
-    return np.frombuffer(raw, element_type(data["type"]).dtype).reshape(data["shape"])
+    return element_type(data["type"]).from_bytes(raw, data["shape"])
 
 
 def _value_to_json(value: Value) -> Json:

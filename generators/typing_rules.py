@@ -29,9 +29,7 @@ def _shapes_agree(node: Node) -> bool:
     for letters, value in zip((*labels.operands, labels.result), (*node.operands, node.result), strict=True):
         if len(letters) != value.type.rank:
             return False
-        if any(
-            sizes.setdefault(letter, dim) != dim for letter, dim in zip(letters, value.shape, strict=True)
-        ):
+        if any(sizes.setdefault(letter, dim) != dim for letter, dim in zip(letters, value.shape, strict=True)):
             return False
     return True
 

@@ -15,6 +15,9 @@ from ..generators.formats import FloatFormat, element_type_of, to_f64
 QUIET = np.uint8(1)
 SIGNALLING = np.uint8(2)
 
+Mask = np.ndarray | np.bool
+"""A boolean for each element. numpy gives a scalar for a tensor of rank 0."""
+
 _MAX_RANGES = 2
 _ABOVE_ALL = np.iinfo(np.int64).max
 _BELOW_ALL = np.iinfo(np.int64).min
@@ -42,12 +45,12 @@ class AllowedSet:
         return cls(np.stack([low, high])[:, None], nan)
 
     @classmethod
-    def point(cls, value: float | np.ndarray, where: np.ndarray) -> "AllowedSet":
+    def point(cls, value: float | np.ndarray, where: Mask) -> "AllowedSet":
         """Holds `value` at some elements, and nothing at the others."""
         return cls(np.where(where, value, np.nan)[None, None], np.zeros(np.shape(where), np.uint8))
 
     @classmethod
-    def anything(cls, where: np.ndarray) -> "AllowedSet":
+    def anything(cls, where: Mask) -> "AllowedSet":
         high = np.where(where, np.inf, np.nan)
         return cls.between(-high, high, where * (QUIET | SIGNALLING))
 
@@ -68,11 +71,11 @@ class AllowedSet:
             return self.low[0], self.high[0]
         return least(self.low, 0), greatest(self.high, 0)
 
-    def holds(self, value: float) -> np.ndarray:
+    def holds(self, value: float) -> Mask:
         key = _keys(np.asarray(value))
         return ((_low_keys(self.low) <= key) & (key <= _high_keys(self.high))).any(0)
 
-    def only_where(self, keep: np.ndarray) -> "AllowedSet":
+    def only_where(self, keep: Mask) -> "AllowedSet":
         return AllowedSet(np.where(keep, self.ends, np.nan), self.nan * keep)
 
     def with_nan(self, nan: np.ndarray) -> "AllowedSet":
@@ -109,14 +112,10 @@ def union(*sets: AllowedSet) -> AllowedSet:
         return sets[0]
     count = max(len(each.ends) for each in sets)
     ends = [each.ends if len(each.ends) == count else np.concatenate([each.ends] * 2) for each in sets]
-    return AllowedSet(
-        np.concatenate(ends, axis=1), np.bitwise_or.reduce([each.nan for each in sets])
-    ).merged()
+    return AllowedSet(np.concatenate(ends, axis=1), np.bitwise_or.reduce([each.nan for each in sets])).merged()
 
 
-def image(
-    function: Callable[[np.ndarray, np.ndarray], np.ndarray], a: AllowedSet, b: AllowedSet
-) -> AllowedSet:
+def image(function: Callable[[np.ndarray, np.ndarray], np.ndarray], a: AllowedSet, b: AllowedSet) -> AllowedSet:
     """What `function` makes of two sets. In each pair of ranges, its extremes and NaNs must lie at corners."""
     x, y = a.ends[:, None, :, None], b.ends[None, :, None, :]
     corners = function(x, y)

@@ -9,20 +9,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..generators.configuration import Configuration
-from ..generators.formats import BF16, F32, FloatFormat
+from ..generators.formats import BF16, F16, F32, FP8, FloatFormat
 from ..generators.targets import Family
 
 
 @dataclass(frozen=True)
 class Freedom:
     name: str
-    meaning: str
+    description: str
+    """Also the title of the finding, where a compiler takes it and the contract does not grant it."""
     source: str
     applies: Callable[[Configuration], bool]
     keeps_wide: tuple[FloatFormat, ...] = ()
     """Formats whose arithmetic results may stay in f32."""
     flushes: tuple[FloatFormat, ...] = ()
     """Formats whose subnormals may become zero."""
+    skips_casts: tuple[FloatFormat, ...] = ()
+    """Formats to which an explicit cast may not round."""
     survives_strict: bool = False
 
 
@@ -36,39 +39,59 @@ def _on_cpu(configuration: Configuration) -> bool:
 
 REORDERED_SUMS = Freedom(
     "reordered-sums",
-    "a sum may be added up in any order, its initial value included",
-    "--iree-llvmcpu-reassociate-fp-reductions; Codegen/Common/ConvertAccGEMMToGEMMPass.cpp",
+    "a sum is added up in another order",
+    "--iree-llvmcpu-reassociate-fp-reductions; Codegen/Common/ConvertAccGEMMToGEMM.cpp",
+    _everywhere,
+    survives_strict=True,
+)
+ABSORBED_ADDITION = Freedom(
+    "absorbed-addition",
+    "a value that is added to a sum becomes one of its terms",
+    "MLIR's canonicalisation of vector.contract, CanonicalizeContractAdd",
     _everywhere,
     survives_strict=True,
 )
 FUSED_MULTIPLY_ADD = Freedom(
     "fused-multiply-add",
-    "a product may reach an addition without being rounded",
+    "a product reaches an addition without being rounded",
     "Codegen/Common/AddFastMathFlags.cpp",
     _everywhere,
 )
 WIDE_ACCUMULATOR = Freedom(
     "wide-accumulator",
-    "a narrow accumulator may be held in f32",
+    "a narrow accumulator is held in f32",
     "--iree-llvmcpu-skip-intermediate-roundings",
     _everywhere,
 )
 WIDE_BF16 = Freedom(
     "wide-bf16",
-    "the result of bf16 arithmetic may stay in f32, also through a following extf",
+    "the result of bf16 arithmetic stays in f32",
     "Codegen/Common/ConvertBf16ArithToF32.cpp",
     _on_cpu,
     keeps_wide=(BF16,),
 )
 FLUSHED_F32 = Freedom(
     "flushed-f32",
-    "f32 and bf16 subnormals may become zero, as operands and as results",
+    "f32 and bf16 subnormals are flushed to zero",
     "the runtime's base/internal/fpu_state.c",
     _on_cpu,
     flushes=(F32, BF16),
 )
 
-FREEDOMS = (REORDERED_SUMS, FUSED_MULTIPLY_ADD, WIDE_ACCUMULATOR, WIDE_BF16, FLUSHED_F32)
+FREEDOMS = (REORDERED_SUMS, ABSORBED_ADDITION, FUSED_MULTIPLY_ADD, WIDE_ACCUMULATOR, WIDE_BF16, FLUSHED_F32)
+
+
+def _never_granted(type_class: str, formats: tuple[FloatFormat, ...]) -> tuple[Freedom, ...]:
+    cast = f"the rounding of an explicit truncf to {type_class} is dropped"
+    wide = f"the rounding between {type_class} arithmetic and its user is dropped"
+    return (
+        Freedom(f"skipped-{type_class}-cast", cast, "", _everywhere, skips_casts=formats),
+        Freedom(f"skipped-{type_class}-rounding", wide, "", _everywhere, keeps_wide=formats),
+    )
+
+
+# A dropped rounding shows through any op that follows. Naming it by these makes it one finding.
+NEVER_GRANTED = (*_never_granted("f16", (F16,)), *_never_granted("bf16", (BF16,)), *_never_granted("fp8", FP8))
 
 
 @dataclass(frozen=True)
@@ -81,6 +104,10 @@ class Contract:
     @cached_property
     def kept_wide(self) -> frozenset[FloatFormat]:
         return frozenset(each for freedom in self.freedoms for each in freedom.keeps_wide)
+
+    @cached_property
+    def skipped_casts(self) -> frozenset[FloatFormat]:
+        return frozenset(each for freedom in self.freedoms for each in freedom.skips_casts)
 
     @cached_property
     def flushed(self) -> frozenset[FloatFormat]:

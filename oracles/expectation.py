@@ -1,6 +1,6 @@
 """What a program's results may be, and the verdict on what they were."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +10,10 @@ from ..generators.program import InputSet, Program
 from .allowed import AllowedSet
 from .contracts import Contract
 from .rounding import rounded
-from .rules import RULES, Application, Computed
+from .rules import Application, Computed, Rule, apply_rule
 
 # An element counts as checked when its allowed set holds at most this share of the type's bit patterns.
 CHECKED_SHARE = 1 / 16
-
-Adjustment = Callable[[Application, Computed], Computed]
-"""Changes what an op may give, to ask whether a known bug explains a result."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +26,7 @@ class Coverage:
     """Elements with one allowed value. All NaNs count as one."""
 
     def __add__(self, other: "Coverage") -> "Coverage":
-        return Coverage(
-            self.elements + other.elements, self.checked + other.checked, self.pinned + other.pinned
-        )
+        return Coverage(self.elements + other.elements, self.checked + other.checked, self.pinned + other.pinned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,21 +58,34 @@ class Expectation:
         limit = max(1, CHECKED_SHARE * 2**self.element.width)
         return Coverage(sizes.size, int((sizes <= limit).sum()), int((sizes == 1).sum()))
 
+    def bit_ranges(self) -> Iterator[list[tuple[int, int]]]:
+        """For each element in row-major order, the allowed bit patterns as ranges of unsigned integers."""
+        element = self.element
+
+        def bits(ordinals: np.ndarray) -> list[list[int]]:
+            return element.to_bits(element.from_ordinals(ordinals)).reshape(len(ordinals), -1).T.tolist()
+
+        # Below zero, the patterns grow as the values fall.
+        low = np.concatenate([np.maximum(self.low, 0), np.minimum(self.high, -1)])
+        high = np.concatenate([self.high, self.low])
+        used = np.concatenate([self.high >= 0, self.low < 0]) & np.concatenate([self.low <= self.high] * 2)
+        nans = element.nan_patterns if isinstance(element, FloatFormat) else []
+        rows = zip(bits(low), bits(high), used.reshape(len(used), -1).T, self.nan.flat, strict=True)
+        for lows, highs, uses, nan in rows:
+            yield [(a, b) for a, b, use in zip(lows, highs, uses, strict=True) if use] + (nans if nan else [])
+
     def ranges_at(self, index: tuple[int, ...]) -> list[tuple[float, float]]:
         ends = np.stack([self.low[:, *index], self.high[:, *index]], axis=1)
         values = to_f64(self.element.from_ordinals(ends[ends[:, 0] <= ends[:, 1]]))
         return [(low, high) for low, high in values.tolist()]
 
 
-def expect(
-    program: Program, inputs: InputSet, contract: Contract, adjust: Adjustment | None = None
-) -> tuple[Expectation, ...]:
-    """The allowed set of each result."""
+def expect(program: Program, inputs: InputSet, contract: Contract, rule: Rule = apply_rule) -> tuple[Expectation, ...]:
+    """The allowed set of each result. Another `rule` asks what a known bug would allow."""
     sizes = program.sizes(inputs)
     with np.errstate(all="ignore"):
         computed = {v: Computed(AllowedSet.exactly(a)) for v, a in zip(program.inputs, inputs, strict=True)}
         for node in program.nodes:
             application = Application(node, tuple(computed[each] for each in node.operands), contract, sizes)
-            result = RULES[node.op](application)
-            computed[node.result] = adjust(application, result) if adjust else result
+            computed[node.result] = rule(application)
         return tuple(Expectation.of(computed[value].values, value.element) for value in program.results)

@@ -32,21 +32,13 @@ def maximum_along(
     nan = np.bitwise_or.reduce(values.nan, axes)
     certain_low = np.where(values.nan != 0, -of.top, low) if skips_nan else low
     result_low, result_high = greatest(certain_low, axes), greatest(high, axes)
-    result_low = least(
-        np.stack([result_low, _tie_loser(low, high, result_low, axes, of, contract, skips_nan)]), 0
-    )
+    result_low = least(np.stack([result_low, _tie_loser(low, high, result_low, axes, of, contract, skips_nan)]), 0)
     if not skips_nan:
-        return (
-            AllowedSet.between(result_low, result_high, nan * 0)
-            .only_where(~np.isnan(low).any(axes))
-            .with_nan(nan)
-        )
+        return AllowedSet.between(result_low, result_high, nan * 0).only_where(~np.isnan(low).any(axes)).with_nan(nan)
     # A signalling NaN may replace the running maximum, which the next element then replaces in turn.
     signalling = nan & SIGNALLING != 0
     result_high = np.where(np.isnan(result_high), -of.top, result_high)
-    return AllowedSet.between(
-        np.where(signalling, -of.top, result_low), result_high, signalling * (nan | QUIET)
-    )
+    return AllowedSet.between(np.where(signalling, -of.top, result_low), result_high, signalling * (nan | QUIET))
 
 
 def _tie_loser(

@@ -26,18 +26,14 @@ def flush_zeros(values: AllowedSet, target: FloatFormat, contract: Contract) -> 
     positive = ((values.high > 0) & (values.low < target.smallest_normal)).any(0)
     negative = ((values.low < 0) & (values.high > -target.smallest_normal)).any(0)
     negative_zero = -0.0 if target.has_negative_zero else 0.0
-    return [
-        AllowedSet.point(zero, at) for zero, at in ((0.0, positive), (negative_zero, negative)) if at.any()
-    ]
+    return [AllowedSet.point(zero, at) for zero, at in ((0.0, positive), (negative_zero, negative)) if at.any()]
 
 
 def as_operand(values: AllowedSet, of: FloatFormat, contract: Contract) -> AllowedSet:
     return union(values, *flush_zeros(values, of, contract))
 
 
-def as_result(
-    exact: AllowedSet, target: FloatFormat, contract: Contract, via_f32: bool = False
-) -> AllowedSet:
+def as_result(exact: AllowedSet, target: FloatFormat, contract: Contract, via_f32: bool = False) -> AllowedSet:
     """The result of arithmetic.
 
     Rounding to f32 first changes nothing for one operation on narrow operands. For a fused one or a

@@ -11,7 +11,7 @@ from ..generators.graph import Node
 from ..generators.ops import Op
 from . import exact, extremes, sums
 from .allowed import AllowedSet, image, union
-from .contracts import FUSED_MULTIPLY_ADD, Contract
+from .contracts import ABSORBED_ADDITION, FUSED_MULTIPLY_ADD, Contract
 from .rounding import as_operand, as_result, flush_zeros, rounded
 
 
@@ -22,9 +22,8 @@ class Computed:
     values: AllowedSet
     unrounded: AllowedSet | None = None
     """The exact value, if this is a product that an addition may take as it is."""
-
-    def map(self, change: Callable[[AllowedSet], AllowedSet]) -> "Computed":
-        return Computed(change(self.values), self.unrounded and change(self.unrounded))
+    terms: sums.Terms | None = None
+    """If this is a sum that may absorb what is added to it."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,11 @@ def _constant(op: Application) -> Computed:
 def _add(op: Application) -> Computed:
     second = -op.addend(1) if op.node.op is ops.SUBF else op.addend(1)
     fused = any(operand.unrounded for operand in op.operands)
-    return Computed(op.result(image(exact.add, op.addend(0), second), via_f32=fused))
+    options = [op.result(image(exact.add, op.addend(0), second), via_f32=fused)]
+    for position, operand in enumerate(op.operands):
+        if operand.terms and op.node.op is ops.ADDF:
+            options.append(_sum_from(op, operand.terms, op.addend(1 - position)))
+    return Computed(union(*options))
 
 
 def _multiply(op: Application) -> Computed:
@@ -68,8 +71,8 @@ def _divide(op: Application) -> Computed:
 
 
 def _negate(op: Application) -> Computed:
-    negated = Computed(op.operand(0), op.operands[0].unrounded).map(AllowedSet.__neg__)
-    return Computed(_without_missing_zero(op, negated.values), negated.unrounded)
+    unrounded = op.operands[0].unrounded
+    return Computed(_without_missing_zero(op, -op.operand(0)), unrounded and -unrounded)
 
 
 def _absolute(op: Application) -> Computed:
@@ -95,13 +98,16 @@ def _without_missing_zero(op: Application, values: AllowedSet) -> AllowedSet:
 
 
 def _extend(op: Application) -> Computed:
-    return op.operands[0]
+    return Computed(op.operands[0].values, op.operands[0].unrounded)
 
 
 def _truncate(op: Application) -> Computed:
-    # An explicit cast always rounds, whatever arithmetic may skip: quantisation depends on it.
+    # An explicit cast rounds even where arithmetic need not, since quantisation depends on it.
     source, target = op.operand(0), op.node.result.format
-    return Computed(union(rounded(source, target), *flush_zeros(source, target, op.contract)))
+    values = union(rounded(source, target), *flush_zeros(source, target, op.contract))
+    if target in op.contract.skipped_casts:
+        return Computed(union(values, source), op.operands[0].unrounded)
+    return Computed(values)
 
 
 def _compare(op: Application) -> Computed:
@@ -121,13 +127,23 @@ def _compare(op: Application) -> Computed:
 
 def _select(op: Application) -> Computed:
     low, high = op.operands[0].values.hull()
-    _, if_true, if_false = op.operands
-    return Computed(union(if_true.values.only_where(high == 1), if_false.values.only_where(low == 0)))
+    # A select may flush, since compilers turn it and its comparison into a minimum or maximum.
+    return Computed(union(op.operand(1).only_where(high == 1), op.operand(2).only_where(low == 0)))
 
 
 def _sum(op: Application) -> Computed:
-    terms = sums.plain_terms(op.addend(0), op.node.attributes.axes or ())
-    return Computed(sums.accumulate(terms, op.node.result.format, op.contract, rounds_terms=False))
+    return _sum_of(op, sums.plain_terms(op.addend(0), op.node.attributes.axes or ()), rounds_terms=False)
+
+
+def _sum_of(op: Application, terms: sums.Terms, rounds_terms: bool) -> Computed:
+    values = sums.accumulate(terms, op.node.result.format, op.contract, rounds_terms)
+    return Computed(values, terms=terms if op.contract.grants(ABSORBED_ADDITION) else None)
+
+
+def _sum_from(op: Application, terms: sums.Terms, start: AllowedSet) -> AllowedSet:
+    total = sums.accumulate(terms + sums.plain_terms(start, ()), op.node.result.format, op.contract, True)
+    # Starting from -0, a sum of negative zeros stays -0.
+    return union(total, AllowedSet.point(-0.0, start.holds(-0.0) & total.holds(0.0)))
 
 
 def _matmul(op: Application) -> Computed:
@@ -152,15 +168,17 @@ def _matmul(op: Application) -> Computed:
         return moved.reshape(op.node.result.type.sized(op.sizes))
 
     terms = sums.product_terms(op.operand(0), op.operand(1), (as_left, as_right), finish)
-    if len(op.operands) == 2:
-        return Computed(sums.accumulate(terms, op.node.result.format, op.contract, rounds_terms=True))
-    start = op.addend(2)
-    total = sums.accumulate(terms + sums.plain_terms(start, ()), op.node.result.format, op.contract, True)
-    # Starting from -0, a sum of negative zeros stays -0.
-    return Computed(union(total, AllowedSet.point(-0.0, start.holds(-0.0) & total.holds(0.0))))
+    return Computed(_sum_from(op, terms, op.addend(2))) if op.operands[2:] else _sum_of(op, terms, True)
 
 
-RULES: dict[Op, Callable[[Application], Computed]] = {
+Rule = Callable[[Application], Computed]
+
+
+def apply_rule(op: Application) -> Computed:
+    return RULES[op.node.op](op)
+
+
+RULES: dict[Op, Rule] = {
     ops.CONSTANT: _constant,
     ops.ADDF: _add,
     ops.SUBF: _add,

@@ -44,6 +44,13 @@ class Terms:
         return replace(added, quantum=np.minimum(self.quantum, other.quantum))
 
 
+def lowest_bit(values: np.ndarray) -> np.ndarray:
+    """The largest power of two that divides each value. Infinite for zero, and for what is not finite."""
+    fraction, exponent = np.frexp(np.where(np.isfinite(values), values, 0.0))
+    significand = np.ldexp(fraction, 53).astype(np.int64)
+    return np.where(significand == 0, np.inf, np.ldexp(significand & -significand, exponent - 53))
+
+
 class _Factor:
     """One operand, arranged as a batch of matrices."""
 
@@ -56,9 +63,7 @@ class _Factor:
         low, high = np.where(self.finite, self.low, 0.0), np.where(self.finite, self.high, 0.0)
         self.middle, self.radius = (low + high) / 2, (high - low) / 2
         self.magnitude = np.maximum(np.abs(low), np.abs(high))
-        fraction, exponent = np.frexp(self.middle)
-        significand = np.ldexp(fraction, 53).astype(np.int64)
-        self.quantum = np.where(significand == 0, np.inf, np.ldexp(significand & -significand, exponent - 53))
+        self.quantum = lowest_bit(self.middle)
 
     def signs(self, certainly: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where it is, or may be, positive, negative and zero."""

@@ -100,15 +100,10 @@ def _matmul(writer: Writer, node: Node) -> str:
         return writer.define(f"{named} ins({writer.typed(factors)}) {outs} -> {tensor(result)}")
 
     def body(names: list[str]) -> list[str]:
-        narrow = {
-            n: each for n, each in zip(names, factors, strict=True) if each.element is not result.element
-        }
+        narrow = {n: each for n, each in zip(names, factors, strict=True) if each.element is not result.element}
         wide = [f"{name}_wide" if name in narrow else name for name in names]
         return [
-            *(
-                f"{n}_wide = arith.extf {n} : {each.element} to {result.element}"
-                for n, each in narrow.items()
-            ),
+            *(f"{n}_wide = arith.extf {n} : {each.element} to {result.element}" for n, each in narrow.items()),
             f"%product = arith.mulf {', '.join(wide)} : {result.element}",
             f"%r = arith.addf %out, %product : {result.element}",
         ]

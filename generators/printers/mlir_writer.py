@@ -70,9 +70,7 @@ class Writer:
         outs = f"outs({self.empty(of)} : {tensor(of)})"
         return self.define(f"linalg.fill ins({scalar} : {of.element}) {outs} -> {tensor(of)}")
 
-    def generic(
-        self, node: Node, inputs: Sequence[Value], init: str, body: Callable[[list[str]], list[str]]
-    ) -> str:
+    def generic(self, node: Node, inputs: Sequence[Value], init: str, body: Callable[[list[str]], list[str]]) -> str:
         """A `linalg.generic`. `body` gets the names of the input elements, reads `%out` and defines `%r`."""
         labels = axis_labels(node)
         loops = labels.result + labels.reduced
@@ -100,7 +98,5 @@ class Writer:
         if symbol not in self._sizes:
             value, axis = self._size_sources[symbol]
             index = self.define(f"arith.constant {axis} : index")
-            self._sizes[symbol] = self.define(
-                f"tensor.dim {self.name(value)}, {index} : {tensor(value.type)}"
-            )
+            self._sizes[symbol] = self.define(f"tensor.dim {self.name(value)}, {index} : {tensor(value.type)}")
         return self._sizes[symbol]

@@ -1,0 +1,125 @@
+"""Reads a log: what went wrong, in words that stay the same for every hit of one bug."""
+
+import re
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from .outcomes import Outcome
+
+# Refusals that the compiler makes on purpose, each with its source.
+_REFUSALS = (
+    # IREE, Codegen/LLVMGPU/ConvertToROCDL.cpp: each chip converts only its own pair of fp8 types.
+    re.compile(r"types are not supported on (non-)?gfx"),
+)
+_OUT_OF_MEMORY = re.compile(r"LLVM ERROR: out of memory|std::bad_alloc|Allocation failed")
+
+# Where the message is. The first row that matches wins.
+_MESSAGES = (
+    re.compile(r"Assertion [`'](.*)' failed"),
+    re.compile(r"LLVM ERROR: (.*)"),
+    re.compile(r"^(.*)\nUNREACHABLE executed", re.M),
+    re.compile(r"\berror: (.*)"),
+    # A status from IREE's runtime.
+    re.compile(r"\b([A-Z_]{7,}; [^;\n]*)"),
+)
+
+# Applied in order: a pattern, its replacement, and why that part varies within one bug.
+_CLEAN_UPS = (
+    (
+        r"( that was explicitly marked illegal)?: +(%\S+ = )?\"\w+\.[\w.]+\"\(.*",
+        "",
+        "the op is printed in full",
+    ),
+    (r" that was explicitly marked illegal", "", "only some releases say so"),
+    (r" for backend #hal\.executable\.target.*", "", "the target is printed in full"),
+    (r"(0x[0-9a-f]+|\bt\d+): ", "", "SelectionDAG nodes have addresses or numbers"),
+    (r"(Cannot select: )\S+ = (\S+).*", r"\1\2", "a node is printed with its type and operands"),
+    (r"\b(vector|tensor|memref)<(?:[^<>]|<[^<>]*>)*>", "T", "shapes and types differ between hits"),
+    (r"\b(b?f16|f32|f64|f\d+E\d+M\d+\w*|i\d+)\b(?!\.)", "T", "a scalar stands where a vector did"),
+    (r"\w*dispatch_\d+\w*", "DISPATCH", "a dispatch is named after its place and shape"),
+    (r"\bfm(in|ax)(\w*)", r"fmax\2", "minimum and maximum are lowered by the same code"),
+    (r"%\d+|%arg\d+", "%N", "values are numbered"),
+    (r"(?<![\w#.-])\d+(?![\w.-])", "N", "sizes differ between hits"),
+    (r"\s+", " ", "white space"),
+)
+
+# Many unrelated bugs end in these, so the message alone does not name one.
+_GENERIC = re.compile(
+    r"^$|failed to (distribute|run translation|serialize|translate|bufferize)|large vector sizes"
+    r"|stack allocation|shared memory|does not dominate|unresolved materialization"
+)
+
+# Passes that only run others say nothing, and which of them reports depends on the number of dispatches.
+_FAILED_PASS = re.compile(r"IR Dump After (?!Serialize|Translate|Configure|OpPipeline)(\w+) Failed")
+_RUNNING_PASS = re.compile(r"Running pass ['\"]([^'\"]+)['\"]")
+_FRAME = re.compile(r"^ *#\d+ 0x[0-9a-f]+ ([^(\s].*|\(anonymous.*)$", re.M)
+# Frames of the crash report itself, which every crash has.
+_REPORTING_FRAME = re.compile(
+    r"^(llvm::sys::|SignalHandler|__pthread_kill|pthread_kill|raise$|gsignal|abort$|__assert|__restore_rt"
+    r"|llvm::report_|llvm::llvm_unreachable|_nl_load_domain)"
+)
+_FRAMES_IN_NAME = 2
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    message: str
+    pass_name: str
+    frames: tuple[str, ...]
+    """The innermost functions of a crash."""
+    raw_message: str
+
+    @property
+    def marker(self) -> str:
+        """A stretch of the log, word for word, that recognises the failure when it comes again."""
+        shared = SequenceMatcher(None, self.message, self.raw_message, autojunk=False).find_longest_match()
+        return self.message[shared.a : shared.a + shared.size].strip()
+
+    @property
+    def is_generic(self) -> bool:
+        return not self.frames and bool(_GENERIC.search(self.message))
+
+
+def classify_exit(log: str, crashed: bool) -> Outcome:
+    """The outcome of a compile that failed within its time."""
+    if _OUT_OF_MEMORY.search(log):
+        return Outcome.MEMORY
+    if crashed:
+        return Outcome.CRASH
+    message = _raw_message(log)
+    return Outcome.UNSUPPORTED if any(each.search(message) for each in _REFUSALS) else Outcome.ERROR
+
+
+def diagnose(outcome: Outcome, log: str) -> Diagnosis:
+    if outcome in (Outcome.TIMEOUT, Outcome.MEMORY):
+        # Where a limit struck says little about the cause.
+        return Diagnosis("", "", (), "")
+    raw = _raw_message(log)
+    message = raw
+    for pattern, replacement, _reason in _CLEAN_UPS:
+        message = re.sub(pattern, replacement, message)
+    passes = _FAILED_PASS.findall(log)[:1] or _RUNNING_PASS.findall(log)[-1:]
+    # A message names a crash better than frames do, which change with inlining.
+    frames = _frames(log)[:_FRAMES_IN_NAME] if not raw else []
+    return Diagnosis(message.strip(), "".join(passes), tuple(frames), raw)
+
+
+def _raw_message(log: str) -> str:
+    return next((match[1].strip() for each in _MESSAGES if (match := each.search(log))), "")
+
+
+def _frames(log: str) -> list[str]:
+    names = (_function_name(frame) for frame in _FRAME.findall(log))
+    return [name for name in names if name and not _REPORTING_FRAME.match(name)]
+
+
+def _function_name(frame: str) -> str:
+    """Without its template arguments, parameters, return type and file."""
+    name, removed = frame.replace("(anonymous namespace)::", ""), 1
+    while removed:
+        name, removed = re.subn(r"<[^<>]*>", "", name)
+    head, parenthesis, _ = name.partition("(")
+    words = head.split()
+    if not words:
+        return ""
+    return words[-1] if parenthesis else words[0]

@@ -1,0 +1,132 @@
+"""The database's schema and migrations, and how a file is opened without harming it."""
+
+import sqlite3
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from ..generators.errors import UserError
+
+APPLICATION_ID = 0x4C50465A  # "LPFZ"
+_LOCK_WAIT_SECONDS = 30
+
+# Script number n takes a database from format n to n + 1. A released script is never changed.
+MIGRATIONS = (
+    """
+    create table campaigns (
+        id integer primary key,
+        started text not null,
+        seed integer not null,
+        options text not null,
+        seconds real not null default 0,
+        programs integer not null default 0,
+        ended text
+    );
+    create table tallies (
+        campaign_id integer not null references campaigns(id),
+        target text not null,
+        device text not null,
+        cases integer not null,
+        compiled integer not null,
+        executed integer not null,
+        steered integer not null,
+        outcomes text not null,
+        elements integer not null,
+        elements_checked integer not null,
+        elements_pinned integer not null,
+        primary key (campaign_id, target)
+    );
+    create table findings (
+        id integer primary key autoincrement,
+        signature text not null unique,
+        kind text not null,
+        title text not null,
+        status text not null default 'new',
+        reduced integer not null,
+        flaky integer not null,
+        reduction_seconds real not null,
+        campaign_id integer not null references campaigns(id),
+        first_seen text not null,
+        last_seen text not null
+    );
+    create table hits (
+        finding_id integer not null references findings(id),
+        target text not null,
+        count integer not null,
+        primary key (finding_id, target)
+    );
+    create table cases (
+        id integer primary key autoincrement,
+        role text not null check (role in ('pending', 'original', 'reduced')),
+        finding_id integer references findings(id),
+        campaign_id integer not null references campaigns(id),
+        target text not null,
+        outcome text not null,
+        document text not null
+    );
+    create index cases_by_finding on cases (finding_id, role);
+    create table lessons (
+        id integer primary key,
+        signature text not null,
+        scope text not null,
+        document text not null,
+        unique (signature, scope, document)
+    );
+    create table faults (
+        id integer primary key,
+        campaign_id integer not null references campaigns(id),
+        seen text not null,
+        traceback text not null,
+        subject text not null
+    );
+    """,
+)
+FORMAT_VERSION = len(MIGRATIONS)
+
+
+def open_database(path: Path, create: bool) -> Database:
+    """A file that is not ours, or is from a newer lpfuzz, is refused and left as it is."""
+    if not create and not path.exists():
+        raise UserError(f"There is no database at {path}. Start a campaign with `lpfuzz`, or name one with --db.")
+    if not path.parent.is_dir():
+        raise UserError(f"The folder {path.parent} does not exist, so the database cannot go there.")
+    connection = None
+    try:
+        connection = sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS)
+        database = Database(connection)
+        if _format_of(database, path, create) < FORMAT_VERSION:
+            _migrate(database)
+        database.execute("pragma foreign_keys = on")
+        return database
+    except (sqlite3.DatabaseError, UserError) as error:
+        if connection:
+            connection.close()
+        if isinstance(error, UserError):
+            raise
+        raise UserError(f"Cannot open {path} as an lpfuzz database: {error}.") from None
+
+
+def _format_of(database: Database, path: Path, create: bool) -> int:
+    application, version = (
+        database.execute(f"pragma {name}").fetchone()[0] for name in ("application_id", "user_version")
+    )
+    is_blank = create and application == version == 0 and not database.table_names()
+    if application != APPLICATION_ID and not is_blank:
+        raise UserError(f"{path} is not an lpfuzz database. It was left untouched; name another file with --db.")
+    if version > FORMAT_VERSION:
+        raise UserError(f"{path} has format {version}, from a newer lpfuzz. Upgrade lpfuzz to open it.")
+    return version
+
+
+def _migrate(database: Database) -> None:
+    # Readers, such as `lpfuzz findings`, then never block a campaign.
+    database.enable_wal()
+    # The version is read again under the lock, since two campaigns may start at once.
+    database.conn.execute("begin immediate")
+    version = database.execute("pragma user_version").fetchone()[0]
+    for script in MIGRATIONS[version:]:
+        for statement in script.split(";"):
+            database.conn.execute(statement)
+    database.conn.execute(f"pragma application_id = {APPLICATION_ID}")
+    database.conn.execute(f"pragma user_version = {FORMAT_VERSION}")
+    database.conn.commit()

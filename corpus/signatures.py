@@ -1,0 +1,81 @@
+"""Names a failure to compile or run. Two hits with one signature are one finding."""
+
+import textwrap
+from dataclasses import dataclass
+
+from ..generators.formats import FloatFormat
+from ..generators.graph import Node
+from ..generators.ops import CONSTANT, Form
+from ..generators.program import Program
+from ..generators.targets import Family
+from .case import Case, Failure
+from .diagnostics import Diagnosis, diagnose
+from .outcomes import Outcome
+
+FAMILY_NAMES = {Family.CPU: "CPU", Family.ROCM: "ROCm", Family.CUDA: "CUDA"}
+
+_WHAT_HAPPENS = {
+    Outcome.CRASH: "crashes the compiler",
+    Outcome.RUNTIME: "fails at run time",
+    Outcome.TIMEOUT: "takes too long to compile",
+    Outcome.MEMORY: "takes too much memory to compile",
+    Outcome.ERROR: "fails to compile",
+    Outcome.UNSUPPORTED: "is not supported",
+}
+_OPS_IN_TITLE = 3
+_MESSAGE_IN_TITLE = 100
+
+
+@dataclass(frozen=True)
+class Name:
+    signature: str
+    title: str
+
+
+def symptom_of(failure: Failure) -> str:
+    """All that the log alone can say about which bug this is."""
+    diagnosis = diagnose(failure.outcome, failure.log)
+    return " | ".join(filter(None, (failure.outcome, diagnosis.message, diagnosis.pass_name, *diagnosis.frames)))
+
+
+def name_failure(case: Case, failure: Failure, is_reduced: bool) -> Name:
+    diagnosis = diagnose(failure.outcome, failure.log)
+    family = case.configuration.target.family
+    parts = [case.configuration.compiler, symptom_of(failure)]
+    if diagnosis.is_generic:
+        # The ops of a program that is not reduced say nothing about the cause.
+        parts += [family, _skeleton(case.program) if is_reduced else "not reduced"]
+    subject = describe_ops(case.program) if is_reduced else "a program"
+    detail = _shortened(diagnosis) or "".join(f"in {each}" for each in diagnosis.frames[:1])
+    title = f"[{FAMILY_NAMES[family]}] {subject} {_WHAT_HAPPENS[failure.outcome]}"
+    return Name(" | ".join(parts), f"{title}: {detail}" if detail else title)
+
+
+def _shortened(diagnosis: Diagnosis) -> str:
+    """The message as the log has it, up to where the clean-up of signatures cut it."""
+    words = diagnosis.raw_message.split()[: len(diagnosis.message.split())]
+    return textwrap.shorten(" ".join(words), _MESSAGE_IN_TITLE, placeholder=" ...").rstrip(":")
+
+
+def describe_ops(program: Program) -> str:
+    """Such as `truncf from f32 to fp8, then fp8 addf`."""
+    nodes = [node for node in program.nodes if node.op is not CONSTANT]
+    if len(nodes) > _OPS_IN_TITLE:
+        return f"{_describe(nodes[-1])} after {len(nodes) - 1} other ops"
+    return ", then ".join(map(_describe, nodes))
+
+
+def _describe(node: Node) -> str:
+    floats = [value.element.type_class for value in node.operands if isinstance(value.element, FloatFormat)]
+    source, result = floats[0], node.result.element.type_class
+    if node.op.form is Form.CAST:
+        return f"{node.op} from {source} to {result}"
+    if node.op.form is Form.MATMUL and {*floats} != {result}:
+        return f"{node.op} of {' and '.join(dict.fromkeys(floats[:2]))} into {result}"
+    return f"{source} {node.op}"
+
+
+def _skeleton(program: Program) -> str:
+    """Generic failures come from tiling and layout, to which one elementwise op is as good as another."""
+    forms = {"elementwise" if n.op.is_elementwise else n.op.form.name.lower() for n in program.nodes if n.operands}
+    return "+".join(sorted(forms))

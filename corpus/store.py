@@ -1,0 +1,195 @@
+"""Reads and writes the database."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+from ..generators.configuration import Configuration
+from ..generators.errors import UserError
+from .documents import lesson_from_json, lesson_to_json, reproducer_from_json, reproducer_to_json
+from .finding import Discovery, Finding
+from .knowledge import Knowledge, Lesson
+from .outcomes import KINDS, Outcome, Status
+from .reproducer import Reproducer
+from .schema import open_database
+from .tally import Progress
+from .triggers import Trigger
+
+# Faults repeat, and the first ones say it all.
+_FAULTS_PER_CAMPAIGN = 50
+
+
+class Store:
+    def __init__(self, path: Path | str, create: bool = False) -> None:
+        self.path = Path(path)
+        self._db = open_database(self.path, create)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self._db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Everything written inside is kept, or nothing."""
+        # The lock is taken at once. Taken later, it fails without waiting if another campaign has written.
+        self._db.execute("begin immediate")
+        with self._db.conn:
+            yield
+
+    def findings(self, kind: Outcome | None = None, status: Status | None = None) -> list[Finding]:
+        """Most severe first, and the oldest first within a kind."""
+        rows = self._db.table("findings").rows_where(
+            "kind = coalesce(?, kind) and status = coalesce(?, status)", [kind, status]
+        )
+        return sorted(map(self._finding, rows), key=lambda each: (each.is_flaky, KINDS.index(each.kind), each.id))
+
+    def finding(self, finding_id: int) -> Finding:
+        rows = list(self._db.table("findings").rows_where("id = ?", [str(finding_id)]))
+        if not rows:
+            raise UserError(f"{self.path} has no finding {finding_id}. `lpfuzz findings` lists them.")
+        return self._finding(rows[0])
+
+    def count_findings(self) -> int:
+        return self._db.table("findings").count
+
+    def original(self, finding_id: int) -> Reproducer:
+        """The case as it was first met."""
+        return self._case_of(finding_id, "original")
+
+    def pending(self) -> list[tuple[int, Reproducer]]:
+        """Failing cases that await triage, with their ids."""
+        rows = self._db.table("cases").rows_where("role = 'pending'", order_by="id")
+        return [(row["id"], reproducer_from_json(json.loads(row["document"]))) for row in rows]
+
+    def knowledge(self, configuration: Configuration) -> Knowledge:
+        knowledge = Knowledge()
+        for row in self._db.table("lessons").rows_where("scope in (?, ?)", _scopes(configuration), order_by="id"):
+            knowledge = knowledge.with_lesson(lesson_from_json(row["signature"], json.loads(row["document"])))
+        return knowledge
+
+    def start_campaign(self, seed: int, options: Mapping[str, Any]) -> int:
+        return self._insert("campaigns", started=_now(), seed=seed, options=json.dumps(options))
+
+    def save_progress(self, campaign_id: int, progress: Progress, ended: bool = False) -> None:
+        changes = {
+            "seconds": progress.seconds,
+            "programs": progress.programs,
+            "ended": _now() if ended else None,
+        }
+        self._db.table("campaigns").update(campaign_id, changes)
+        rows = [
+            {"campaign_id": campaign_id, "target": name, **target.to_json()}
+            for name, target in progress.targets.items()
+        ]
+        self._db.table("tallies").insert_all(rows, replace=True)
+
+    def add_pending(self, campaign_id: int, reproducer: Reproducer) -> int:
+        return self._add_case("pending", None, campaign_id, reproducer)
+
+    def drop_pending(self, case_id: int) -> None:
+        self._db.table("cases").delete_where("id = ? and role = 'pending'", [case_id])
+
+    def add_hits(self, signature: str, target: str, count: int = 1) -> None:
+        """A signature without a finding is a deliberate refusal, and has no hits."""
+        self._db.execute(
+            "insert into hits select id, ?, ? from findings where signature = ?"
+            " on conflict do update set count = count + excluded.count",
+            [target, count, signature],
+        )
+        self._db.execute("update findings set last_seen = ? where signature = ?", [_now(), signature])
+
+    def add_discovery(self, campaign_id: int, discovery: Discovery, original: Reproducer) -> int | None:
+        """Counts a hit, and returns the finding's id if it is new."""
+        findings = self._db.table("findings")
+        known = next(iter(findings.rows_where("signature = ?", [discovery.name.signature])), None)
+        details = {
+            "title": discovery.name.title,
+            "reduced": discovery.is_reduced,
+            "flaky": discovery.is_flaky,
+            "reduction_seconds": discovery.cpu_seconds,
+        }
+        if known is None:
+            identity = {"signature": discovery.name.signature, "kind": discovery.reproducer.outcome.value}
+            times = {"first_seen": _now(), "last_seen": _now()}
+            finding_id = self._insert("findings", campaign_id=campaign_id, **identity, **details, **times)
+            self._add_case("original", finding_id, campaign_id, original)
+            self._add_case("reduced", finding_id, campaign_id, discovery.reproducer)
+        elif _is_better(discovery, self._finding(known)):
+            finding_id = known["id"]
+            findings.update(finding_id, details)
+            self._db.table("cases").delete_where("finding_id = ? and role = 'reduced'", [finding_id])
+            self._add_case("reduced", finding_id, campaign_id, discovery.reproducer)
+        else:
+            finding_id = None
+        self.add_hits(discovery.name.signature, original.configuration.target.name)
+        return finding_id if known is None else None
+
+    def add_lesson(self, configuration: Configuration, lesson: Lesson) -> None:
+        narrow, wide = _scopes(configuration)
+        row = {"signature": lesson.signature, "document": json.dumps(lesson_to_json(lesson))}
+        self._db.table("lessons").insert({**row, "scope": narrow if isinstance(lesson, Trigger) else wide}, ignore=True)
+
+    def add_fault(self, campaign_id: int, traceback: str, subject: str) -> None:
+        if self._db.table("faults").count_where("campaign_id = ?", [campaign_id]) < _FAULTS_PER_CAMPAIGN:
+            self._insert("faults", campaign_id=campaign_id, seen=_now(), traceback=traceback, subject=subject)
+
+    def _finding(self, row: Mapping[str, Any]) -> Finding:
+        hits = self._db.table("hits").rows_where("finding_id = ?", [row["id"]], order_by="count desc, target")
+        return Finding(
+            row["id"],
+            Outcome(row["kind"]),
+            row["title"],
+            Status(row["status"]),
+            {each["target"]: each["count"] for each in hits},
+            bool(row["reduced"]),
+            bool(row["flaky"]),
+            row["first_seen"],
+            row["last_seen"],
+            self._case_of(row["id"], "reduced"),
+        )
+
+    def _case_of(self, finding_id: int, role: str) -> Reproducer:
+        row = next(iter(self._db.table("cases").rows_where("finding_id = ? and role = ?", [finding_id, role])))
+        return reproducer_from_json(json.loads(row["document"]))
+
+    def _add_case(self, role: str, finding_id: int | None, campaign_id: int, reproducer: Reproducer) -> int:
+        return self._insert(
+            "cases",
+            role=role,
+            finding_id=finding_id,
+            campaign_id=campaign_id,
+            target=reproducer.configuration.target.name,
+            outcome=reproducer.outcome.value,
+            document=json.dumps(reproducer_to_json(reproducer)),
+        )
+
+    def _insert(self, table: str, **row: Any) -> int:
+        row_id = self._db.table(table).insert(row).last_rowid
+        assert row_id is not None
+        return row_id
+
+
+def _is_better(discovery: Discovery, known: Finding) -> bool:
+    """A reproducer that repeats beats one that does not, and then the one with fewer ops wins."""
+    offered = (discovery.is_flaky, not discovery.is_reduced, len(discovery.reproducer.ops))
+    return offered < (known.is_flaky, not known.is_reduced, len(known.reproducer.ops))
+
+
+def _scopes(configuration: Configuration) -> list[str]:
+    """Where a trigger holds, and where a deviation does.
+
+    A trigger keeps code from being tried, so it holds only where it was seen. A deviation only explains
+    results that are wrong anyway, so it holds for the whole family and every version.
+    """
+    compiler, target = configuration.compiler, configuration.target
+    narrow = (compiler, configuration.version, target.name, *configuration.features, *configuration.flags)
+    return [" ".join(narrow), f"{compiler} {target.family}"]
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,74 @@
+"""What a campaign counts. Passing cases are counted, not stored."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ..generators.serialisation import Json
+from ..oracles.expectation import Coverage
+from .outcomes import Outcome
+
+
+@dataclass
+class Tally:
+    """For one target."""
+
+    compiled: int = 0
+    executed: int = 0
+    steered: int = 0
+    """Cases that had an op taken out, because it brings on a known failure or refusal."""
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    coverage: Coverage = field(default_factory=Coverage)
+
+    @property
+    def cases(self) -> int:
+        return self.outcomes.total()
+
+    def add(self, other: "Tally") -> None:
+        self.compiled += other.compiled
+        self.executed += other.executed
+        self.steered += other.steered
+        self.outcomes += other.outcomes
+        self.coverage += other.coverage
+
+
+@dataclass
+class TargetProgress:
+    device: str
+    """Its name, or `none`."""
+    note: str = ""
+    """Why the target's code is not run."""
+    tally: Tally = field(default_factory=Tally)
+
+    def to_json(self) -> Json:
+        tally = self.tally
+        return {
+            "device": self.device,
+            "cases": tally.cases,
+            "compiled": tally.compiled,
+            "executed": tally.executed,
+            "steered": tally.steered,
+            "outcomes": {each.value: tally.outcomes[each] for each in Outcome if tally.outcomes[each]},
+            "elements": tally.coverage.elements,
+            "elements_checked": tally.coverage.checked,
+            "elements_pinned": tally.coverage.pinned,
+        }
+
+
+@dataclass
+class Progress:
+    """The state of a campaign."""
+
+    seed: int
+    targets: dict[str, TargetProgress]
+    seconds: float = 0.0
+    findings: int = 0
+    """In the whole database."""
+    new_findings: list[int] = field(default_factory=list)
+    pending: int = 0
+    """Failing cases that are stored, and not yet confirmed and reduced."""
+    faults: int = 0
+    """Errors in lpfuzz's own code."""
+
+    @property
+    def programs(self) -> int:
+        return max(each.tally.cases for each in self.targets.values())

@@ -1,0 +1,62 @@
+"""One wrong element, with the inputs that lead to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..generators.axes import axis_classes
+from ..generators.program import assemble
+from .reproducer import Reproducer
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    inputs: tuple[np.ndarray, ...]
+    """The elements of each input that feed the wrong one. An input that does not is empty."""
+    actual: np.ndarray
+    reference: np.ndarray
+    ranges: list[tuple[float, float]]
+    allows_nan: bool
+    wrong_elements: int
+    elements: int
+
+
+def witness_of(reproducer: Reproducer) -> Witness | None:
+    spot = reproducer.wrong
+    if spot is None:
+        return None
+    result = reproducer.results[spot.result]
+    assert result.actual is not None
+    return Witness(
+        _feeding_inputs(reproducer, spot.result, spot.index),
+        result.actual[*spot.index, ...],
+        result.reference[*spot.index, ...],
+        result.expected.ranges_at(spot.index),
+        bool(result.expected.nan[spot.index]),
+        int(result.expected.rejects(result.actual).sum()),
+        result.actual.size,
+    )
+
+
+def _feeding_inputs(reproducer: Reproducer, position: int, index: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+    program = reproducer.program
+    if program is None:
+        return reproducer.inputs
+    result = program.results[position]
+    cone = assemble(program.nodes, [result])
+    classes = axis_classes(cone.inputs, cone.nodes)
+    # An axis that some op reduces feeds the element as a whole, even if the result has it too.
+    reduced = {
+        each
+        for node in cone.nodes
+        for operand in node.operands
+        for each in classes[operand]
+        if classes[operand].count(each) > 1 or classes[node.result].count(each) != 1
+    }
+    fixed = {each: at for each, at in zip(classes[result], index, strict=True) if each not in reduced}
+    return tuple(
+        array[*(fixed.get(each, slice(None)) for each in classes[value]), ...]
+        if value in classes
+        else array.ravel()[:0]
+        for value, array in zip(program.inputs, reproducer.inputs, strict=True)
+    )

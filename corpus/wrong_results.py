@@ -1,0 +1,94 @@
+"""Names a wrong result, and says which deviation it teaches."""
+
+import numpy as np
+
+from ..generators.axes import axis_labels
+from ..generators.ops import CONSTANT
+from ..generators.program import Program
+from ..oracles.allowed import AllowedSet
+from ..oracles.contracts import FREEDOMS, NEVER_GRANTED, Freedom, contract_for
+from ..oracles.reference import exact_result, reference_values
+from ..oracles.symptoms import ErrorClass, ValueClass, classify_error, classify_values
+from .deviations import Deviation, Liberty, Miscompile, expect_despite
+from .reproducer import Reproducer, Spot
+from .signatures import FAMILY_NAMES, Name, describe_ops
+
+_ERRORS = {
+    ErrorClass.NAN_LOST: "gives a number in place of NaN",
+    ErrorClass.NAN_MADE: "gives NaN in place of a number",
+    ErrorClass.SIGN: "gives the wrong sign",
+    ErrorClass.ZEROED: "gives zero",
+    ErrorClass.ONE_ULP: "is one ulp off",
+    ErrorClass.GROSS: "gives a wrong value",
+}
+_VALUES = {
+    ValueClass.NAN: " for a NaN operand",
+    ValueClass.INFINITY: " for an infinite operand",
+    ValueClass.OVERFLOW: " when the result is not finite",
+    ValueClass.SUBNORMAL_EDGE: " when the result is the smallest normal value",
+    ValueClass.SUBNORMAL: " for subnormal values",
+    ValueClass.ZERO: " when the result is zero",
+    ValueClass.TIE: " at a tie",
+    ValueClass.ORDINARY: "",
+}
+
+
+def name_wrong_result(reproducer: Reproducer, is_reduced: bool) -> tuple[Name, Deviation | None]:
+    program, spot, configuration = reproducer.program, reproducer.wrong, reproducer.configuration
+    assert program is not None and spot is not None
+    result = reproducer.results[spot.result]
+    assert result.actual is not None
+    error = classify_error(result.expected, spot.index, result.actual, result.reference)
+
+    def name(title: str, *parts: str) -> Name:
+        family = configuration.target.family
+        signature = " | ".join((configuration.compiler, reproducer.outcome, family, *parts))
+        return Name(signature, f"[{FAMILY_NAMES[family]}] {title}")
+
+    if freedom := _freedom_taken(reproducer, spot):
+        named = name(freedom.description, freedom.name)
+        return named, Liberty(named.signature, freedom)
+    if not is_reduced:
+        type_class = result.expected.element.type_class
+        return name(f"a program's {type_class} result {_ERRORS[error]}", "not reduced", type_class, error), None
+    values = _value_class(reproducer, program, spot)
+    named = name(f"{describe_ops(program)} {_ERRORS[error]}{_VALUES[values]}", _typed_ops(program), values, error)
+    return named, Miscompile(named.signature, program, values, error)
+
+
+def _freedom_taken(reproducer: Reproducer, spot: Spot) -> Freedom | None:
+    """The freedom that is not granted, and would have allowed the wrong element."""
+    contract, actual = contract_for(reproducer.configuration), reproducer.results[spot.result].actual
+    assert actual is not None
+    for freedom in (*FREEDOMS, *NEVER_GRANTED):
+        if freedom.applies(reproducer.configuration) and not contract.grants(freedom):
+            expected = expect_despite([Liberty("", freedom)], reproducer.case.program, reproducer.inputs, contract)
+            if not expected[spot.result].rejects(actual)[spot.index]:
+                return freedom
+    return None
+
+
+def _typed_ops(program: Program) -> str:
+    return ", ".join(
+        f"{'reduce ' * bool(node.op.combiner)}{node.op.kin}"
+        f"({' '.join(each.element.type_class for each in node.operands)}) {node.result.element.type_class}"
+        for node in program.nodes
+        if node.op is not CONSTANT
+    )
+
+
+def _value_class(reproducer: Reproducer, program: Program, spot: Spot) -> ValueClass:
+    node = next(each for each in program.nodes if each.result == program.results[spot.result])
+    values = reference_values(program, reproducer.inputs)
+    labels = axis_labels(node)
+    at = dict(zip(labels.result, spot.index, strict=True))
+    operands = [
+        (
+            AllowedSet.exactly(values[value][*(at.get(each, slice(None)) for each in letters), ...]),
+            value.element,
+        )
+        for value, letters in zip(node.operands, labels.operands, strict=True)
+    ]
+    exact = exact_result(node, [values[each] for each in node.operands], program.sizes(reproducer.inputs))
+    result = AllowedSet.exactly(values[node.result][*spot.index, ...]), node.result.element
+    return classify_values(operands, result, float(np.asarray(exact)[spot.index]))

@@ -1,0 +1,75 @@
+"""The `lpfuzz` command."""
+
+import errno
+import sqlite3
+from typing import Any
+
+import click
+
+from ..generators.errors import MachineError, UserError, unknown_name
+from .commands.doctor import doctor
+from .commands.findings import export, findings, show
+from .commands.run import run
+
+# Options that may stand before the command, with how many words each takes.
+_SHARED_OPTIONS = {"--db": 2, "--json": 1}
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _MachineLacks(click.ClickException):
+    exit_code = 3
+
+
+class _Commands(click.Group):
+    """`run` is the default command, and errors that are the user's to fix come without a traceback."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        shared = 0
+        while shared < len(args) and args[shared].partition("=")[0] in _SHARED_OPTIONS:
+            shared += _SHARED_OPTIONS.get(args[shared], 1)
+        first = args[shared] if shared < len(args) else "-"
+        if not first.startswith("-"):
+            if first not in self.commands:
+                raise click.UsageError(str(unknown_name("command", first, self.commands)), ctx)
+            args = [first, *args[:shared], *args[shared + 1 :]]
+        elif shared or first not in ("-h", "--help", "--version"):
+            args = ["run", *args]
+        return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        super().format_options(ctx, formatter)
+        with formatter.section("Options of a campaign"):
+            formatter.write_dl([record for each in run.params if (record := each.get_help_record(ctx))])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise _BadInput(str(error)) from None
+        except MachineError as error:
+            raise _MachineLacks(str(error)) from None
+        except sqlite3.DatabaseError as error:
+            raise _MachineLacks(f"The database cannot be used: {error}.") from None
+        except OSError as error:
+            if error.errno == errno.EPIPE:
+                raise
+            is_bad_path = error.filename and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EMFILE)
+            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            raise (_BadInput if is_bad_path else _MachineLacks)(message) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[run, findings, show, export, doctor],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="lpfuzz")
+def main() -> None:
+    """Finds fp8, bf16 and f16 bugs in compilers. Without a command, it runs a campaign:
+
+    \b
+      lpfuzz --target llvm-cpu --target gfx942 --hours 4
+    """

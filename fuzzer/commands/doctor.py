@@ -1,0 +1,40 @@
+"""`lpfuzz doctor`."""
+
+import click
+
+from ...generators.targets import TARGETS
+from .shared import db_option, json_option, print_json, print_rich
+
+
+@click.command()
+@db_option
+@json_option
+def doctor(as_json: bool, **_unused: object) -> None:
+    """Say what each target can do on this machine, and how to get the rest."""
+    from ...reports.terminal import plain_table
+    from ..canary import what_is_broken
+    from ..compilers.iree import IreeCompiler
+    from ..lane import Lane
+    from ..limits import Limits
+
+    compiler = IreeCompiler.installed()
+    targets = {}
+    for target in TARGETS.values():
+        lane = Lane.set_up(compiler, target, "auto", False, Limits())
+        problem = what_is_broken(lane.harness)
+        targets[target.name] = {
+            "works": problem is None,
+            "device": lane.progress.device,
+            "execution": lane.harness.execution,
+            "note": problem or lane.progress.note,
+        }
+    if as_json:
+        print_json({"compiler": compiler.name, "version": compiler.version, "targets": targets})
+    else:
+        click.echo(f"IREE {compiler.version}. Each target was tried with a small f32 program.\n")
+        rows = [
+            (name, each["execution"] if each["works"] else "broken", each["note"]) for name, each in targets.items()
+        ]
+        print_rich(plain_table(("Target", "Cases are", "Note"), rows))
+    if not all(each["works"] for each in targets.values()):
+        raise SystemExit(3)

@@ -1,0 +1,82 @@
+"""`lpfuzz findings`, `show` and `export`: the commands that read findings."""
+
+from pathlib import Path
+
+import click
+
+from ...corpus.outcomes import KINDS, Outcome, Status
+from .shared import console, db_option, json_option, print_json, print_rich
+
+
+@click.command()
+@click.option("--kind", type=click.Choice([each.value for each in KINDS], case_sensitive=False), help="Only this kind.")
+@click.option(
+    "--status",
+    type=click.Choice([each.value for each in Status], case_sensitive=False),
+    help="Only this status.",
+)
+@db_option
+@json_option
+def findings(kind: str | None, status: str | None, db: Path, as_json: bool) -> None:
+    """List findings, most severe first."""
+    from ...corpus.store import Store
+    from ...reports.json_output import finding_json
+    from ...reports.terminal import findings_table
+
+    with Store(db) as store:
+        found = store.findings(Outcome(kind) if kind else None, Status(status) if status else None)
+    if as_json:
+        print_json([finding_json(each) for each in found])
+    elif found:
+        print_rich(findings_table(found))
+    else:
+        click.echo("No finding matches." if kind or status else f"{db} has no findings yet.")
+
+
+@click.command()
+@click.argument("finding_id", metavar="ID", type=int)
+@db_option
+@json_option
+def show(finding_id: int, db: Path, as_json: bool) -> None:
+    """Show one finding."""
+    from ...corpus.store import Store
+    from ...reports.json_output import finding_json
+    from ...reports.terminal import finding_details
+
+    with Store(db) as store:
+        finding = store.finding(finding_id)
+    if as_json:
+        print_json(finding_json(finding))
+    else:
+        console().print(finding_details(finding), soft_wrap=True)
+
+
+@click.command()
+@click.argument("ids", metavar="[ID]...", nargs=-1, type=int)
+@click.option("--all", "everything", is_flag=True, help="Export every finding.")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Gets a folder for each finding.",
+)
+@db_option
+@json_option
+def export(ids: tuple[int, ...], everything: bool, output: Path, db: Path, as_json: bool) -> None:
+    """Write reproducers that are ready to file."""
+    from ...corpus.store import Store
+    from ...reports.export import export_finding
+
+    if bool(ids) == everything:
+        raise click.UsageError("Name the findings to export, or give --all, but not both.")
+    with Store(db) as store:
+        chosen = store.findings() if everything else [store.finding(each) for each in dict.fromkeys(ids)]
+    for finding in chosen:
+        export_finding(finding, output / str(finding.id))
+    if as_json:
+        print_json([{"id": each.id, "folder": str(output / str(each.id))} for each in chosen])
+    else:
+        click.echo(
+            "\n".join(f"{output / str(each.id)}  {each.title}" for each in chosen) or f"{db} has no findings yet."
+        )

@@ -1,0 +1,43 @@
+"""The options that every command has, and where output goes."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+DEFAULT_DB = Path("lpfuzz.db")
+# Wide enough that a table in a file or a pipe keeps each row on one line.
+_WIDTH_WITHOUT_TERMINAL = 400
+
+db_option = click.option(
+    "--db",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default=DEFAULT_DB,
+    show_default=True,
+    help="The database.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on standard output.")
+
+
+def print_json(document: Any) -> None:
+    click.echo(json.dumps(document, indent=2, allow_nan=False))
+
+
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, highlight=False, markup=False, width=None if is_terminal else _WIDTH_WITHOUT_TERMINAL)
+
+
+def print_rich(renderable: Any, stderr: bool = False) -> None:
+    """Without the spaces that pad a table's last column."""
+    output = console(stderr)
+    with output.capture() as captured:
+        output.print(renderable)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()), err=stderr)

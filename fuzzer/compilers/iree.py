@@ -1,0 +1,94 @@
+"""IREE's compiler, as a child process."""
+
+import re
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata, util
+from pathlib import Path
+
+from ...corpus.case import Failure
+from ...corpus.diagnostics import classify_exit
+from ...corpus.outcomes import Outcome
+from ...corpus.reproducer import MODULE_FILE, SOURCE_STEM
+from ...generators.configuration import Configuration
+from ...generators.errors import MachineError
+from ...generators.printers.source import Source
+from ..limits import Finished, Limits, run_limited
+from .compiler import Artifact, InvalidSourceError
+from .iree_flags import target_flags
+
+_SOURCE_FILE = f"{SOURCE_STEM}.mlir"
+# These change no generated code, so reproducers leave them out. The second names the pass that failed.
+_WORKER_FLAGS = ("--mlir-disable-threading", "--mlir-print-ir-after-failure")
+_ERROR_LINE = re.compile(rf"^{re.escape(_SOURCE_FILE)}:(\d+):\d+: error", re.M)
+
+
+@dataclass(frozen=True)
+class IreeCompiler:
+    executable: Path
+    version: str
+    name: str = "iree"
+
+    @classmethod
+    def installed(cls) -> "IreeCompiler":
+        # The wrapper in bin/ starts Python first, and hides which signal ended the compiler.
+        package = util.find_spec("iree")
+        for folder in (package and package.submodule_search_locations) or ():
+            executable = Path(folder, "compiler", "_mlir_libs", "iree-compile")
+            if executable.exists():
+                return cls(executable, metadata.version("iree-base-compiler"))
+        raise MachineError("IREE's compiler is not installed. Run: pip install iree-base-compiler")
+
+    def describe(self, configuration: Configuration) -> str:
+        return _describe(self, configuration)
+
+    def command(self, configuration: Configuration) -> tuple[str, ...]:
+        return (
+            "iree-compile",
+            _SOURCE_FILE,
+            *target_flags(configuration),
+            *configuration.flags,
+            "-o",
+            MODULE_FILE,
+        )
+
+    def compile(self, source: Source, configuration: Configuration, limits: Limits) -> Artifact | Failure:
+        finished, module = self.invoke(source.text, configuration, limits, *_WORKER_FLAGS)
+        if finished.status == 0:
+            return Artifact(module)
+        log = finished.output
+        if finished.timed_out:
+            return Failure(Outcome.TIMEOUT, f"{log}Stopped after {limits.cpu_seconds:g} CPU-seconds.\n")
+        if finished.status < 0:
+            log += f"The compiler {finished.ending}.\n"
+        if finished.was_stopped:
+            return Failure(Outcome.UNCHECKED, log)
+        if "No space left on device" in log:
+            raise MachineError(f"The disk that holds {tempfile.gettempdir()} is full.")
+        outcome = classify_exit(log, crashed=finished.status < 0)
+        if outcome is Outcome.ERROR and "IR Dump After" not in log:
+            parsed, _ = self.invoke(source.text, configuration, limits, *_WORKER_FLAGS, "--compile-to=input")
+            if parsed.status > 0 and "IR Dump After" not in parsed.output:
+                raise InvalidSourceError(parsed.output)
+        return Failure(outcome, log, tuple(int(line) for line in _ERROR_LINE.findall(log)))
+
+    def invoke(self, text: str, configuration: Configuration, limits: Limits, *flags: str) -> tuple[Finished, bytes]:
+        """How the compiler ended, with this machine's paths taken out of its log, and what it wrote."""
+        with tempfile.TemporaryDirectory(prefix="lpfuzz-") as name:
+            folder = Path(name)
+            (folder / _SOURCE_FILE).write_text(text)
+            finished = run_limited([str(self.executable), *self.command(configuration)[1:], *flags], folder, limits)
+            written = (folder / MODULE_FILE).read_bytes() if (folder / MODULE_FILE).exists() else b""
+        log = finished.output.replace(f"{self.executable.parent}/", "").replace(f"{name}/", "")
+        return Finished(finished.status, log, finished.timed_out), written
+
+
+@cache
+def _describe(compiler: IreeCompiler, configuration: Configuration) -> str:
+    banner = compiler.invoke("", configuration, Limits(), "--version")[0].output
+    description = next(iter(re.findall(r"IREE compiler version .*", banner)), f"IREE {compiler.version}")
+    if configuration.target.chip == "host":
+        _, devices = compiler.invoke("", configuration, Limits(), "--compile-to=preprocessing")
+        description += "".join(f", host CPU {cpu}" for cpu in re.findall(r'\bcpu = "([^"]+)"', devices.decode())[:1])
+    return description

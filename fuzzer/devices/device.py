@@ -1,0 +1,46 @@
+"""The device seam."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ...corpus.case import Failure
+from ...corpus.outcomes import Execution
+from ...generators.configuration import Configuration
+from ...generators.graph import TensorType
+from ...generators.program import InputSet
+from ..compilers.compiler import Artifact
+from ..limits import Limits
+
+Outputs = tuple[np.ndarray, ...]
+
+
+@dataclass(frozen=True)
+class Call:
+    inputs: InputSet
+    results: tuple[TensorType, ...]
+    """With the sizes that these inputs give."""
+
+
+class Device(Protocol):
+    """A device travels to the workers, so it is plain data. Its process belongs to the worker."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def execution(self) -> Execution: ...
+
+    def command(self, configuration: Configuration) -> tuple[str, ...]:
+        """What a person types to run an exported finding, before its inputs and outputs."""
+        ...
+
+    def run(
+        self, artifact: Artifact, calls: Sequence[Call], configuration: Configuration, limits: Limits
+    ) -> list[Outputs] | Failure: ...
+
+    def reset(self) -> None:
+        """Makes the next run start in a fresh process."""
+        ...

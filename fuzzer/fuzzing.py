@@ -1,0 +1,132 @@
+"""The unit of work that fuzzes: generate, pack, compile, run, judge."""
+
+import traceback
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from ..corpus.case import Case, joined
+from ..corpus.knowledge import Knowledge
+from ..corpus.outcomes import Outcome
+from ..corpus.reproducer import Reproducer
+from ..corpus.tally import Tally
+from ..generators.builder import generate_program
+from ..generators.choices import SeededChoices
+from ..generators.errors import MachineError
+from ..generators.inputs import generate_inputs
+from ..generators.ops import MATMUL
+from ..generators.space import ProgramSpace
+from .harness import Attempt, Harness
+from .steering import steer_around
+from .verdict import Verdict, judge, reproducer_of
+
+# How often a program keeps a known trigger, so that hits are counted and a fix would be seen.
+_RETRY_PERCENT = 3
+
+
+@dataclass(frozen=True)
+class Fault:
+    """An error in lpfuzz's own code. It is never a finding."""
+
+    traceback: str
+    subject: str
+
+
+@dataclass(eq=False)
+class FuzzReport:
+    tally: Tally = field(default_factory=Tally)
+    hits: Counter[str] = field(default_factory=Counter)
+    """By the signature of a known finding."""
+    suspects: list[Reproducer] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    broken_packs: int = 0
+    """Cases that failed in a pack, and so cost it a compile."""
+
+
+@dataclass(frozen=True, eq=False)
+class FuzzUnit:
+    harness: Harness
+    knowledge: Knowledge
+    space: ProgramSpace
+    seed: int
+    indices: range
+    pack_size: int
+    steer: bool
+
+    def __call__(self) -> FuzzReport:
+        report = FuzzReport()
+        for pack in self._packs(report):
+            self._run_guarded(pack, report)
+        return report
+
+    def _packs(self, report: FuzzReport) -> Iterator[list[Case]]:
+        together: list[Case] = []
+        for index in self.indices:
+            program = generate_program(self.space, self.seed, index)
+            case = Case(self.harness.configuration, program, generate_inputs(program, self.seed, index))
+            if self.steer and self.knowledge.is_triggered_by(program):
+                retry = SeededChoices("retry", self.seed, index).percent(_RETRY_PERCENT)
+                steered = None if retry else steer_around(case, self.knowledge)
+                if steered is None:
+                    yield [case]
+                    continue
+                report.tally.steered += 1
+                case = steered
+            if _is_slow_to_compile(case):
+                yield [case]
+            else:
+                together.append(case)
+        yield from (together[at : at + self.pack_size] for at in range(0, len(together), self.pack_size))
+
+    def _run_guarded(self, pack: list[Case], report: FuzzReport) -> None:
+        """A fault costs only the case that brings it on."""
+        try:
+            verdicts, joint = self._run(pack)
+            suspects = [reproducer_of(each, self.harness) for each in (*verdicts, *joint) if self._needs_triage(each)]
+        except (MachineError, OSError):
+            raise
+        except Exception:
+            if len(pack) == 1:
+                report.tally.outcomes[Outcome.UNCHECKED] += 1
+                report.faults.append(Fault(traceback.format_exc(), repr(pack[0].program)))
+            else:
+                self._run_guarded(pack[: len(pack) // 2], report)
+                self._run_guarded(pack[len(pack) // 2 :], report)
+            return
+        report.suspects += suspects
+        report.hits.update(signature for each in (*verdicts, *joint) for signature in each.known)
+        for verdict in verdicts:
+            attempt = verdict.attempt
+            report.broken_packs += len(pack) > 1 and attempt.failure is not None
+            outcomes = Counter([verdict.outcome])
+            report.tally.add(Tally(attempt.compiled, attempt.outputs is not None, 0, outcomes, verdict.coverage))
+
+    def _run(self, pack: list[Case]) -> tuple[list[Verdict], list[Verdict]]:
+        """A verdict for each case, and those for failures that need several cases together."""
+        attempts, joint_attempts = self.harness.packed(pack)
+        verdicts = [judge(each, self.knowledge) for each in attempts]
+        joint = [judge(each, self.knowledge) for each in joint_attempts]
+        for position, verdict in enumerate(verdicts):
+            neighbours = verdict.attempt.pack
+            if verdict.wrong and len(neighbours) > 1:
+                alone = judge(self.harness.alone(verdict.attempt.case), self.knowledge)
+                if alone.is_unexplained:
+                    verdicts[position] = alone
+                else:
+                    verdicts[position] = replace(verdict, wrong=None)
+                    joint.append(judge(_as_one(attempts, neighbours), self.knowledge))
+        return verdicts, joint
+
+    def _needs_triage(self, verdict: Verdict) -> bool:
+        return verdict.is_unexplained and (self.steer or verdict.outcome is not Outcome.UNSUPPORTED)
+
+
+def _as_one(attempts: list[Attempt], pack: tuple[Case, ...]) -> Attempt:
+    outputs = [each.outputs for each in attempts if each.pack is pack and each.outputs]
+    calls = tuple(tuple(array for each in call for array in each) for call in zip(*outputs, strict=True))
+    return Attempt(joined(list(pack)), True, outputs=calls)
+
+
+def _is_slow_to_compile(case: Case) -> bool:
+    """An 8-bit accumulator is emulated at every step, which can take a minute. A pack would wait for it."""
+    return any(node.op is MATMUL and node.result.element.width <= 8 for node in case.program.nodes)

@@ -1,0 +1,122 @@
+"""Runs a command under caps on CPU time and memory. It dies with its parent."""
+
+import ctypes
+import math
+import os
+import resource
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+MAX_LOG_BYTES = 48 * 1024
+# Caps count CPU time, so that a loaded machine makes no false finding. This much more wall time
+# ends a process that hangs without computing.
+WALL_FACTOR = 30
+
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+
+
+@dataclass(frozen=True)
+class Limits:
+    cpu_seconds: float = 20
+    memory_bytes: int = 4 << 30
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    """Negative for a signal."""
+    output: str
+    timed_out: bool
+
+    @property
+    def ending(self) -> str:
+        if self.timed_out:
+            return "did not finish in time"
+        return f"ended with {signal.Signals(-self.status).name if self.status < 0 else f'status {self.status}'}"
+
+    @property
+    def was_stopped(self) -> bool:
+        """Whether somebody else ended it, such as the kernel when the machine ran out of memory."""
+        return not self.timed_out and -self.status in (
+            signal.SIGKILL,
+            signal.SIGTERM,
+            signal.SIGINT,
+            signal.SIGHUP,
+        )
+
+
+def die_with_parent() -> None:
+    if _prctl:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def lower_limit(kind: int, soft: int) -> None:
+    hard = resource.getrlimit(kind)[1]
+    resource.setrlimit(kind, (soft if hard == resource.RLIM_INFINITY else min(soft, hard), hard))
+
+
+def cpu_seconds_used() -> float:
+    """By this process and the children that have ended."""
+    return sum(os.times()[:4])
+
+
+def run_limited(
+    command: Sequence[str], folder: Path, limits: Limits, environment: Mapping[str, str] | None = None
+) -> Finished:
+    def confine() -> None:
+        die_with_parent()
+        seconds = math.ceil(limits.cpu_seconds)
+        lower_limit(resource.RLIMIT_CORE, 0)
+        lower_limit(resource.RLIMIT_AS, limits.memory_bytes)
+        lower_limit(resource.RLIMIT_CPU, seconds)
+        # LLVM catches the soft limit's signal, so only the hard limit is sure to end it.
+        soft = resource.getrlimit(resource.RLIMIT_CPU)[0]
+        resource.setrlimit(resource.RLIMIT_CPU, (soft, soft))
+
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        env={**os.environ, "TMPDIR": str(folder), **(environment or {})},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        preexec_fn=confine,
+        process_group=0,
+    ) as process:
+        assert process.stdout is not None
+        ended = False
+        try:
+            output, ended = _read_output(process.stdout.fileno(), limits.cpu_seconds * WALL_FACTOR)
+        finally:
+            if not ended:
+                os.killpg(process.pid, signal.SIGKILL)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    # The kernel checks the limit against a coarser clock than the one it reports.
+    used_up = process.returncode < 0 and usage.ru_utime + usage.ru_stime >= 0.9 * limits.cpu_seconds
+    return Finished(process.returncode, output, timed_out=used_up or not ended)
+
+
+def capped_log(log: bytes) -> bytes:
+    """The first error is at the start of a log, and a backtrace at its end."""
+    half = MAX_LOG_BYTES // 2
+    return log if len(log) <= MAX_LOG_BYTES else log[:half] + b"\n[...]\n" + log[-half:]
+
+
+def _read_output(pipe: int, wall_seconds: float) -> tuple[str, bool]:
+    """The output, and whether it ended in time."""
+    deadline = time.monotonic() + wall_seconds
+    output = b""
+    while select.select([pipe], [], [], max(0, deadline - time.monotonic()))[0]:
+        chunk = os.read(pipe, 1 << 16)
+        if not chunk:
+            return output.decode(errors="replace"), True
+        output = capped_log(output + chunk)
+    return output.decode(errors="replace"), False

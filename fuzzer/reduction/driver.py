@@ -1,0 +1,138 @@
+"""The reducer's driver. It knows nothing about passes but that they propose candidates."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ...corpus.case import Case, Failure
+from ...corpus.knowledge import Knowledge
+from ...corpus.signatures import symptom_of
+from ...generators.configuration import Configuration
+from ...generators.printers.source import Source
+from ..compilers.compiler import Artifact, Compiler
+from ..harness import Harness
+from ..limits import Limits, cpu_seconds_used
+from ..verdict import Verdict, judge
+from .ordering import size_of
+from .subject import Pass, Subject
+
+# Most candidates for a wrong result compile, so they share a compile. The first to succeed wins,
+# and the rest of its pack is wasted.
+_PACK_SIZE = 8
+
+
+@dataclass
+class _RememberingCompiler:
+    """Candidates that differ only in their inputs need no new compile."""
+
+    inner: Compiler
+    answers: dict[tuple[str, Configuration], Artifact | Failure] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.inner.name
+
+    @property
+    def version(self) -> str:
+        return self.inner.version
+
+    def describe(self, configuration: Configuration) -> str:
+        return self.inner.describe(configuration)
+
+    def command(self, configuration: Configuration) -> tuple[str, ...]:
+        return self.inner.command(configuration)
+
+    def compile(self, source: Source, configuration: Configuration, limits: Limits) -> Artifact | Failure:
+        key = source.text, configuration
+        if key not in self.answers:
+            self.answers[key] = self.inner.compile(source, configuration, limits)
+        return self.answers[key]
+
+
+class Reduction:
+    def __init__(self, harness: Harness, knowledge: Knowledge, first: Verdict, cpu_seconds: float) -> None:
+        # A failure to compile needs no device.
+        device = harness.device if first.attempt.compiled else None
+        self._harness = replace(harness, compiler=_RememberingCompiler(harness.compiler), device=device)
+        self._knowledge = knowledge
+        self._deadline = cpu_seconds_used() + cpu_seconds
+        self._tried: set[tuple[str, bytes]] = set()
+        self.best = first.narrowed()
+        self.others: dict[str, Verdict] = {}
+        """Other failures that it met on the way, by symptom."""
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.best.attempt.case, self.best.wrong, self.best.attempt.blamed)
+
+    @property
+    def has_time(self) -> bool:
+        return cpu_seconds_used() < self._deadline
+
+    def run(self, passes: Sequence[Pass]) -> None:
+        """Goes round the passes until none of them helps."""
+        idle = 0
+        for each in itertools.cycle(passes):
+            if idle >= len(passes) or not self.has_time:
+                return
+            idle += 1
+            while self._improve(each(self.subject)):
+                idle = 1
+
+    def fails_alike(self, case: Case) -> Verdict | None:
+        """The one place where a candidate is run and compared. It runs alone, as a reader will run it."""
+        verdict = judge(self._harness.alone(case), self._knowledge)
+        wanted, failure = self.best.attempt.failure, verdict.attempt.failure
+        if wanted is None and verdict.wrong:
+            return verdict
+        if wanted and failure and symptom_of(failure) == symptom_of(wanted):
+            return verdict
+        self._note(verdict)
+        return None
+
+    def _improve(self, candidates: Iterable[Case | None]) -> bool:
+        for case in self._promising(self._new_and_smaller(candidates)):
+            if verdict := self.fails_alike(case):
+                self.best = verdict
+                return True
+        return False
+
+    def _new_and_smaller(self, candidates: Iterable[Case | None]) -> Iterator[Case]:
+        size = size_of(self.best.attempt.case)
+        for case in candidates:
+            if not self.has_time:
+                return
+            if case is None or size_of(case) >= size:
+                continue
+            inputs = b"".join(each.tobytes() for each in case.input_sets[0]) if self.best.attempt.compiled else b""
+            key = self._harness.printer([case.program]).text, inputs
+            if key not in self._tried:
+                self._tried.add(key)
+                yield case
+
+    def _promising(self, cases: Iterator[Case]) -> Iterator[Case]:
+        """Sifts the candidates for a wrong result in packs."""
+        if self.best.wrong is None:
+            yield from cases
+            return
+        program = self.best.attempt.case.program
+        compilable = (
+            case for case in cases if case.program == program or not self._knowledge.is_triggered_by(case.program)
+        )
+        # The boldest candidate succeeds so often that it is worth a compile of its own.
+        yield from itertools.islice(compilable, 1)
+        for first in compilable:
+            if first.program == program:
+                yield first
+                continue
+            pack = [first, *itertools.islice(compilable, _PACK_SIZE - 1)]
+            for attempt in self._harness.packed(pack)[0]:
+                verdict = judge(attempt, self._knowledge)
+                if verdict.wrong:
+                    yield attempt.case
+                else:
+                    self._note(verdict)
+
+    def _note(self, verdict: Verdict) -> None:
+        if verdict.is_unexplained and verdict.attempt.failure:
+            self.others.setdefault(symptom_of(verdict.attempt.failure), verdict)

@@ -1,0 +1,59 @@
+"""Passes that make inputs easy to read. They leave the program alone, so they cost no compile."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...corpus.case import Case
+from ...generators.formats import FloatFormat, to_f64
+from .subject import Subject
+
+# Inputs with more non-zero elements than this are not read by anyone, whatever their values.
+_READABLE_ELEMENTS = 16
+
+
+def fill_inputs(subject: Subject) -> Iterator[Case | None]:
+    inputs = subject.program.inputs
+    for number in (0, 1):
+        filled = {value: value.element.cast(np.full(subject.arrays[value].shape, number)) for value in inputs}
+        yield subject.edited(arrays=filled)
+        yield from (subject.edited(arrays={value: filled[value]}) for value in inputs)
+
+
+def zero_elements(subject: Subject) -> Iterator[Case | None]:
+    for value in subject.program.inputs:
+        array = subject.arrays[value]
+        positions = np.flatnonzero(value.element.to_bits(array))
+        parts = 2
+        while positions.size and parts < 2 * min(positions.size, _READABLE_ELEMENTS) + 1:
+            for chunk in np.array_split(positions, parts):
+                zeroed = array.copy()
+                zeroed.flat[chunk] = 0
+                yield subject.edited(arrays={value: zeroed})
+            parts *= 2
+
+
+def round_elements(subject: Subject) -> Iterator[Case | None]:
+    for value in subject.program.inputs:
+        array = subject.arrays[value]
+        positions = np.flatnonzero(value.element.to_bits(array))
+        if not isinstance(value.element, FloatFormat) or positions.size > _READABLE_ELEMENTS:
+            continue
+        for position in positions:
+            for plainer in _plainer_than(float(to_f64(array).flat[position]), value.element):
+                changed = array.copy()
+                changed.flat[position] = value.element.cast(plainer)
+                yield subject.edited(arrays={value: changed})
+
+
+def _plainer_than(number: float, element: FloatFormat) -> Iterator[float]:
+    yield from (1.0, -1.0, 2.0, abs(number))
+    if not np.isfinite(number):
+        yield from (np.nan, element.top, element.largest)
+        return
+    fraction, exponent = np.frexp(number)
+    for shift in (1 - exponent, (1 - exponent) // 2, np.sign(1 - exponent)):
+        yield float(np.ldexp(number, shift))
+    for bits in range(1, element.precision):
+        scaled = np.ldexp(fraction, bits)
+        yield from (float(np.ldexp(to_whole(scaled), exponent - bits)) for to_whole in (np.floor, np.ceil))

@@ -1,0 +1,140 @@
+"""The unit of work that turns a failing case into a finding: confirm, reduce, name, learn."""
+
+from dataclasses import dataclass, field, replace
+
+from ..corpus.finding import Discovery
+from ..corpus.knowledge import Knowledge, Lesson
+from ..corpus.outcomes import Outcome
+from ..corpus.reproducer import Reproducer
+from ..corpus.signatures import Name, name_failure, symptom_of
+from ..corpus.triggers import Trigger, only_scalars
+from ..corpus.wrong_results import name_wrong_result
+from ..generators.formats import FLOATS, ElementType, FloatFormat
+from .harness import Harness
+from .limits import cpu_seconds_used
+from .reduction import plain_inputs, plain_ops, shapes, slicing
+from .reduction.driver import Reduction
+from .verdict import Verdict, attempt_of, judge, reproducer_of
+
+REDUCTION_CPU_SECONDS = 45
+
+# These only take parts away, so what they leave still occurs in the original, and can be its trigger.
+_CUTTING_PASSES = (
+    slicing.isolate_one_op,
+    slicing.drop_results,
+    shapes.crop_to_one_element,
+    slicing.stop_early,
+    slicing.replace_by_input,
+    slicing.drop_optional_operands,
+    shapes.drop_axes,
+    shapes.shorten_axes,
+    plain_ops.simplify_spelling,
+)
+_INPUT_PASSES = (plain_inputs.fill_inputs, plain_inputs.zero_elements, plain_inputs.round_elements)
+_WRONG_RESULT_PASSES = (
+    *_CUTTING_PASSES[:2],
+    plain_ops.open_up_op,
+    *_CUTTING_PASSES[2:],
+    slicing.bypass_op,
+    plain_ops.widen_types,
+    *_INPUT_PASSES,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class TriageReport:
+    known: frozenset[str] = frozenset()
+    """The signatures of findings, made since the case was met, that explain it."""
+    discovery: Discovery | None = None
+    lesson: Lesson | None = None
+    others: list[Reproducer] = field(default_factory=list)
+    """Further failures that need triage."""
+
+
+@dataclass(frozen=True, eq=False)
+class TriageUnit:
+    harness: Harness
+    knowledge: Knowledge
+    suspect: Reproducer
+    reduce: bool
+
+    def __call__(self) -> TriageReport:
+        started = cpu_seconds_used()
+        recorded = judge(attempt_of(self.suspect), self.knowledge)
+        if not recorded.is_unexplained:
+            return TriageReport(recorded.known)
+        harness = self._harness_for(recorded)
+        if harness.device:
+            harness.device.reset()
+        reduction = Reduction(harness, self.knowledge, recorded, REDUCTION_CPU_SECONDS)
+        confirmed = reduction.fails_alike(self.suspect.case)
+        if confirmed is None or not self.reduce:
+            return self._unreduced(recorded, confirmed is None, reduction)
+        reduction.best = confirmed
+
+        if confirmed.wrong:
+            reduction.run(_WRONG_RESULT_PASSES)
+            reproducer = reproducer_of(reduction.best, harness)
+            name, lesson = name_wrong_result(reproducer, is_reduced=True)
+        else:
+            name, lesson = self._reduce_failure(reduction)
+            reproducer = reproducer_of(reduction.best, harness)
+        others = [reproducer_of(each, harness) for each in reduction.others.values()]
+        if confirmed.wrong and lesson and (wiser := self.knowledge.with_lesson(lesson)) is not self.knowledge:
+            # One program can show two bugs, and reduction follows only one.
+            rest = judge(confirmed.attempt, wiser)
+            if rest.wrong and rest.known != confirmed.known:
+                others.append(reproducer_of(rest, harness))
+        discovery = Discovery(name, reproducer, True, False, cpu_seconds_used() - started)
+        return TriageReport(recorded.known - confirmed.known, discovery, lesson, others)
+
+    def _harness_for(self, recorded: Verdict) -> Harness:
+        """A slow compile is followed at half the limit, so that it repeats on a somewhat faster machine too."""
+        if recorded.outcome is not Outcome.TIMEOUT:
+            return self.harness
+        limits = self.harness.limits
+        return replace(self.harness, limits=replace(limits, cpu_seconds=limits.cpu_seconds / 2))
+
+    def _unreduced(self, recorded: Verdict, is_flaky: bool, reduction: Reduction) -> TriageReport:
+        if is_flaky and reduction.others:
+            # It fails each time, but not in one way, as a compiler that corrupts its memory does.
+            is_flaky = all(each.outcome is not recorded.outcome for each in reduction.others.values())
+        failure = self.suspect.failure
+        if failure:
+            name, lesson = name_failure(self.suspect.case, failure, is_reduced=False), None
+        else:
+            name, lesson = name_wrong_result(replace(self.suspect, wrong=recorded.wrong), is_reduced=False)
+        return TriageReport(discovery=Discovery(name, self.suspect, False, is_flaky, 0.0), lesson=lesson)
+
+    def _reduce_failure(self, reduction: Reduction) -> tuple[Name, Trigger]:
+        original = self.suspect.case.program
+        reduction.run(_CUTTING_PASSES)
+        pattern = reduction.subject.program
+        siblings = _failing_siblings(reduction)
+        ran = reduction.best.attempt.compiled
+        reduction.run((slicing.bypass_op, *_CUTTING_PASSES, *(_INPUT_PASSES if ran else ())))
+
+        attempt = reduction.best.attempt
+        assert attempt.failure is not None
+        name = name_failure(attempt.case, attempt.failure, is_reduced=True)
+        kept = {node.result.id for node in pattern.nodes}
+        scalars = only_scalars(node for node in original.nodes if node.result.id in kept)
+        return name, Trigger(name.signature, symptom_of(attempt.failure), pattern, siblings, scalars)
+
+
+def _failing_siblings(reduction: Reduction) -> dict[ElementType, tuple[ElementType, ...]]:
+    """Tries each type's siblings of the same width now, which costs less than meeting each in a pack."""
+    subject = reduction.subject
+    used = dict.fromkeys(value.element for value in subject.program.values)
+
+    def fails_with(own: FloatFormat, other: FloatFormat) -> bool:
+        case = plain_ops.retyped(subject, {own: other})
+        return case is not None and reduction.has_time and reduction.fails_alike(case) is not None
+
+    return {
+        own: tuple(
+            other for other in FLOATS if other.width == own.width and other is not own and fails_with(own, other)
+        )
+        for own in used
+        if isinstance(own, FloatFormat)
+    }

@@ -1,0 +1,130 @@
+"""How a wrong element is described: the class of the values involved, and the class of the error."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+import numpy as np
+
+from ..generators.formats import ElementType, FloatFormat, to_f64
+from .allowed import QUIET, AllowedSet, Mask, union
+from .expectation import Expectation
+
+Typed = tuple[AllowedSet, ElementType]
+
+
+class ValueClass(StrEnum):
+    """In order of precedence: an element belongs to the first class that fits."""
+
+    NAN = "NaN"
+    INFINITY = "infinity"
+    OVERFLOW = "overflow"
+    SUBNORMAL_EDGE = "subnormal edge"
+    SUBNORMAL = "subnormal"
+    ZERO = "zero"
+    TIE = "tie"
+    ORDINARY = "ordinary"
+
+
+class ErrorClass(StrEnum):
+    NAN_LOST = "NaN lost"
+    NAN_MADE = "NaN made"
+    SIGN = "sign"
+    ZEROED = "zeroed"
+    ONE_ULP = "one ulp"
+    GROSS = "gross"
+
+
+def operand_may_be(value_class: ValueClass, values: AllowedSet, element: ElementType) -> Mask:
+    """The elements of an operand that can put an op in this class."""
+    if value_class is ValueClass.NAN:
+        return values.nan != 0
+    if value_class is ValueClass.INFINITY:
+        return np.isinf(values.ends).any((0, 1))
+    if value_class is ValueClass.SUBNORMAL and isinstance(element, FloatFormat):
+        return _may_be_within(values, element.smallest_subnormal, element.smallest_normal - element.smallest_subnormal)
+    return np.zeros(values.nan.shape, bool)
+
+
+def result_may_be(value_class: ValueClass, values: AllowedSet, element: ElementType) -> Mask:
+    """The elements of a right result that can put an op in this class."""
+    if value_class in (ValueClass.TIE, ValueClass.ORDINARY):
+        return np.ones(values.nan.shape, bool)
+    if isinstance(element, FloatFormat):
+        match value_class:
+            case ValueClass.OVERFLOW:
+                return (values.nan != 0) | np.isinf(values.ends).any((0, 1))
+            case ValueClass.SUBNORMAL_EDGE:
+                return _may_be_within(values, element.smallest_normal, element.smallest_normal)
+            case ValueClass.SUBNORMAL:
+                # With the edge, which is mostly reached by rounding a subnormal up.
+                return _may_be_within(values, element.smallest_subnormal, element.smallest_normal)
+            case ValueClass.ZERO:
+                return _may_be_within(values, 0.0, 0.0)
+            case _:
+                pass
+    return np.zeros(values.nan.shape, bool)
+
+
+def classify_values(operands: Sequence[Typed], result: Typed, exact: float) -> ValueClass:
+    """For one element: the operand values that feed it, its right result, and that result before rounding."""
+    value_class = next(
+        each
+        for each in ValueClass
+        if result_may_be(each, *result).any() or any(operand_may_be(each, *operand).any() for operand in operands)
+    )
+    element = result[1]
+    if value_class is not ValueClass.TIE:
+        return value_class
+    is_tie = isinstance(element, FloatFormat) and (exact / element.spacing(np.abs(exact))) % 1 == 0.5
+    return ValueClass.TIE if is_tie else ValueClass.ORDINARY
+
+
+def classify_error(
+    expected: Expectation, index: tuple[int, ...], actual: np.ndarray, reference: np.ndarray
+) -> ErrorClass:
+    got, right = float(to_f64(actual)[index]), float(to_f64(reference)[index])
+    if np.isnan(got) or np.isnan(right):
+        return ErrorClass.NAN_MADE if np.isnan(got) else ErrorClass.NAN_LOST
+    if not isinstance(expected.element, FloatFormat):
+        return ErrorClass.GROSS
+    if got == -right:
+        return ErrorClass.SIGN
+    if got == 0:
+        return ErrorClass.ZEROED
+    low, high, ordinal = (
+        expected.low[:, *index],
+        expected.high[:, *index],
+        expected.element.ordinals(actual)[index],
+    )
+    is_next = (low <= high) & ((ordinal == low - 1) | (ordinal == high + 1))
+    return ErrorClass.ONE_ULP if is_next.any() else ErrorClass.GROSS
+
+
+def with_error(values: AllowedSet, element: ElementType, error: ErrorClass, where: Mask) -> AllowedSet:
+    """The set, and what this error makes of it at some elements."""
+    if not where.any():
+        return values
+    if not isinstance(element, FloatFormat):
+        return union(values, AllowedSet.point(0.0, where), AllowedSet.point(1.0, where))
+    match error:
+        case ErrorClass.NAN_MADE:
+            return values.with_nan(values.nan | where * QUIET)
+        case ErrorClass.SIGN:
+            return union(values, (-values).only_where(where))
+        case ErrorClass.ZEROED:
+            return union(values, AllowedSet.point(-0.0, where), AllowedSet.point(0.0, where))
+        case ErrorClass.ONE_ULP:
+            ends = np.clip(np.stack([values.low, values.high]), -element.largest, element.largest)
+            step = element.spacing(np.abs(ends))
+            wider = AllowedSet(np.stack([ends[0] - step[0], ends[1] + step[1]]), values.nan)
+            return union(values, wider.only_where(where))
+        case ErrorClass.NAN_LOST:
+            return union(values, AllowedSet.anything(where & (values.nan != 0)))
+        case ErrorClass.GROSS:
+            return union(values, AllowedSet.anything(where))
+
+
+def _may_be_within(values: AllowedSet, least: float, most: float) -> Mask:
+    """Whether the magnitude may lie between the two."""
+    positive = (values.high >= least) & (values.low <= most)
+    return (positive | ((values.low <= -least) & (values.high >= -most))).any(0)

@@ -1,0 +1,88 @@
+"""Writes a finding as a folder that is ready to file."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ..corpus.diagnostics import diagnose
+from ..corpus.documents import reproducer_to_json
+from ..corpus.finding import Finding
+from ..corpus.reproducer import SOURCE_STEM, Reproducer
+from ..corpus.witness import witness_of
+from ..generators.formats import element_type_of
+from ..generators.graph import TensorType
+from ..oracles.contracts import contract_for
+from ..oracles.expectation import Expectation
+from .logs import excerpt
+from .numbers import witness_rows
+
+# What an earlier export of the finding may have left, which would mislead beside a smaller case.
+_NUMBERED_FILE = re.compile(r"(input|expected|actual|allowed)_\d+\.(bin|txt)")
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters.update(quote=shlex.quote, command=shlex.join, excerpt=excerpt)
+
+
+def export_finding(finding: Finding, folder: Path) -> None:
+    files = export_files(finding)
+    folder.mkdir(parents=True, exist_ok=True)
+    for stale in folder.iterdir():
+        if _NUMBERED_FILE.fullmatch(stale.name) and stale.name not in files:
+            stale.unlink()
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    (folder / "run.sh").chmod(0o755)
+
+
+def export_files(finding: Finding) -> dict[str, bytes]:
+    reproducer = finding.reproducer
+    source_file = SOURCE_STEM + reproducer.suffix
+    data: dict[str, bytes] = {source_file: reproducer.source.encode()}
+    for position, array in enumerate(reproducer.inputs):
+        data[f"input_{position}.bin"] = array.tobytes()
+    for position, result in enumerate(reproducer.results):
+        data[f"expected_{position}.bin"] = result.reference.tobytes()
+        data[f"allowed_{position}.txt"] = _allowed_patterns(result.expected).encode()
+        if result.actual is not None:
+            data[f"actual_{position}.bin"] = result.actual.tobytes()
+
+    witness = witness_of(reproducer)
+    rows = witness_rows(witness) if witness else []
+    context = {
+        "finding": finding,
+        "case": reproducer,
+        "source_file": source_file,
+        "run_command": _run_command(reproducer),
+        "marker": diagnose(reproducer.outcome, reproducer.log).marker,
+        "witness": witness,
+        "witness_rows": rows,
+        "freedoms": contract_for(reproducer.configuration).freedoms,
+    }
+    texts = {name: _TEMPLATES.get_template(f"{name}.jinja").render(context) for name in ("run.sh", "report.md")}
+    texts["log.txt"] = reproducer.log or "".join(f"{label}: {text}\n" for label, text in rows)
+    texts["case.json"] = json.dumps(reproducer_to_json(reproducer), indent=1) + "\n"
+    return data | {name: text.encode() for name, text in texts.items()}
+
+
+def _run_command(reproducer: Reproducer) -> list[str]:
+    if not reproducer.recipe.run_command:
+        return []
+    types = (TensorType(array.shape, element_type_of(array)) for array in reproducer.inputs)
+    return [
+        *reproducer.recipe.run_command,
+        *(f"--input={tensor}=@input_{position}.bin" for position, tensor in enumerate(types)),
+        *(f"--output=@output_{position}.bin" for position in range(len(reproducer.results))),
+    ]
+
+
+def _allowed_patterns(expected: Expectation) -> str:
+    return "".join(" ".join(f"{low} {high}" for low, high in ranges) + "\n" for ranges in expected.bit_ranges())

@@ -1,0 +1,60 @@
+"""The documents that `--json` prints. Scripts depend on their keys."""
+
+import math
+
+from ..corpus.finding import Finding
+from ..corpus.tally import Progress
+from ..corpus.witness import Witness, witness_of
+from ..generators.serialisation import Json
+from .numbers import json_numbers
+
+
+def progress_json(progress: Progress) -> Json:
+    return {
+        "seed": progress.seed,
+        "programs": progress.programs,
+        "seconds": round(progress.seconds, 2),
+        "findings": progress.findings,
+        "new_findings": len(progress.new_findings),
+        "pending": progress.pending,
+        "faults": progress.faults,
+        "targets": {name: target.to_json() for name, target in progress.targets.items()},
+    }
+
+
+def finding_json(finding: Finding) -> Json:
+    reproducer = finding.reproducer
+    witness = witness_of(reproducer)
+    return {
+        "id": finding.id,
+        "kind": finding.kind,
+        "title": finding.title,
+        "compiler": reproducer.configuration.compiler,
+        "version": reproducer.configuration.version,
+        "targets": list(finding.hits),
+        "status": finding.status,
+        "hits": sum(finding.hits.values()),
+        "ops": reproducer.ops,
+        "source": reproducer.source,
+        "flags": [each for each in reproducer.recipe.compile_command if each.startswith("--")],
+        "log": reproducer.log,
+        "witness": witness and _witness_json(witness),
+        "execution": reproducer.execution,
+        "reduced": finding.is_reduced,
+        "flaky": finding.is_flaky,
+        "first_seen": finding.first_seen,
+        "last_seen": finding.last_seen,
+    }
+
+
+def _witness_json(witness: Witness) -> Json:
+    ranges = witness.ranges or [(math.nan, math.nan)]
+    return {
+        "inputs": [json_numbers(each) for each in witness.inputs],
+        "actual": json_numbers(witness.actual),
+        "reference": json_numbers(witness.reference),
+        "low": json_numbers(ranges[0][0]),
+        "high": json_numbers(ranges[-1][1]),
+        "ranges": [[json_numbers(low), json_numbers(high)] for low, high in witness.ranges],
+        "allows_nan": witness.allows_nan,
+    }

@@ -1,0 +1,139 @@
+"""Findings and campaigns as tables and text. Logs and titles go in as `Text`, so they are never markup."""
+
+from collections.abc import Sequence
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from ..corpus.finding import Finding
+from ..corpus.outcomes import KINDS, Outcome
+from ..corpus.tally import Progress, Tally
+from ..corpus.witness import witness_of
+from .logs import excerpt
+from .numbers import witness_rows
+
+_KIND_STYLES = {Outcome.MISMATCH: "bold red", Outcome.CRASH: "red", Outcome.RUNTIME: "red"}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def findings_table(findings: Sequence[Finding]) -> Table:
+    table = _table("ID", "Kind", "Status", "Hits", "Targets", "Title")
+    for column in table.columns[:4]:
+        column.no_wrap = True
+    for finding in findings:
+        hits = f"{sum(finding.hits.values()):,}"
+        table.add_row(
+            str(finding.id), _kind(finding), finding.status, hits, " ".join(finding.hits), Text(finding.title)
+        )
+    return table
+
+
+def finding_line(finding: Finding) -> Text:
+    return Text.assemble(f"Finding {finding.id} (", _kind(finding), "): ", finding.title)
+
+
+def finding_details(finding: Finding) -> Text:
+    reproducer = finding.reproducer
+    facts = [
+        ("Status", finding.status),
+        ("Hits", ", ".join(f"{count:,} on {target}" for target, count in finding.hits.items())),
+        ("Seen", f"first {finding.first_seen}, last {finding.last_seen}"),
+        ("Compiler", reproducer.recipe.build),
+        (
+            "This case",
+            f"{reproducer.configuration.target.name}, {reproducer.execution}, {'reduced' if finding.is_reduced else 'not reduced'}",
+        ),
+    ]
+    witness = witness_of(reproducer)
+    parts = [
+        finding_line(finding),
+        _labelled(facts),
+        Text(reproducer.source.rstrip(), "cyan"),
+        _labelled(witness_rows(witness)) if witness else Text(excerpt(reproducer.log)),
+        Text(" ".join(reproducer.recipe.compile_command)),
+    ]
+    return Text("\n\n").join(parts)
+
+
+def targets_table(progress: Progress) -> Table:
+    table = _table("Target", "Device", "Cases", "Outcomes", "Checked", "Pinned")
+    for name, target in progress.targets.items():
+        tally, coverage = target.tally, target.tally.coverage
+        shares = (
+            f"{each / coverage.elements:.1%}" if coverage.elements else "-"
+            for each in (coverage.checked, coverage.pinned)
+        )
+        table.add_row(name, target.device, f"{tally.cases:,}", outcome_counts(tally), *shares)
+    return table
+
+
+def outcome_counts(tally: Tally) -> Text:
+    counts = (
+        Text(f"{count:,} {each}", "yellow" if each in KINDS else "") for each, count in tally.outcomes.most_common()
+    )
+    return Text(", ").join(counts)
+
+
+def summary(progress: Progress, new_findings: Sequence[Finding], db_option: str) -> RenderableType:
+    """What the campaign did, what it could not see, and what to type next."""
+    rate = progress.programs / max(progress.seconds, 1e-9)
+    headline = f"{counted(progress.programs, 'program')} in {progress.seconds:.0f} s ({rate:.1f} a second), seed {progress.seed}."
+    parts: list[RenderableType] = [Text(headline, "bold"), targets_table(progress)]
+    for name, target in progress.targets.items():
+        if target.note:
+            parts.append(Text(f"{name} was only compiled, so no wrong result could show: {target.note}.", "yellow"))
+        if target.tally.steered:
+            parts.append(
+                Text(
+                    f"{name}: {counted(target.tally.steered, 'case')} left out an op that is known to fail or be refused."
+                )
+            )
+    if progress.pending:
+        parts.append(
+            Text(
+                f"Not yet confirmed: {counted(progress.pending, 'failing case')}. The next run on this database does that first.",
+                "yellow",
+            )
+        )
+    if progress.faults:
+        parts.append(
+            Text(
+                f"lpfuzz itself failed {counted(progress.faults, 'time')}. The database's `faults` table has the details.",
+                "red",
+            )
+        )
+    parts.append(Text(f"\n{counted(len(new_findings), 'new finding')}, {progress.findings:,} in all.", "bold"))
+    if new_findings:
+        parts.append(findings_table(new_findings))
+    if not progress.findings:
+        return Group(*parts, Text("\nNext: lpfuzz --hours 1 runs longer, and lpfuzz doctor lists other targets."))
+    example = f"show {new_findings[0].id}" if new_findings else "show ID"
+    commands = ("findings", example, "export --all -o findings")
+    return Group(*parts, Text("\nNext:" + "".join(f"\n  lpfuzz {each}{db_option}" for each in commands)))
+
+
+def plain_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    table = _table(*headers)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table
+
+
+def _table(*headers: str) -> Table:
+    table = Table(*headers, box=None, pad_edge=False, header_style="dim")
+    for column in table.columns:
+        column.overflow = "fold"
+    return table
+
+
+def _kind(finding: Finding) -> Text:
+    return Text(finding.kind + ", flaky" * finding.is_flaky, _KIND_STYLES.get(finding.kind, "yellow"))
+
+
+def _labelled(rows: Sequence[tuple[str, str]]) -> Text:
+    width = max(len(label) for label, _ in rows) + 2
+    return Text("\n").join(Text.assemble((label.ljust(width), "dim"), text) for label, text in rows)

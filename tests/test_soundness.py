@@ -1,0 +1,70 @@
+"""No legal result lies outside the allowed set."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from legal_evaluation import LegalEvaluation
+
+from lpfuzz.generators import draft, weights
+from lpfuzz.generators.builder import generate_program
+from lpfuzz.generators.configuration import Configuration
+from lpfuzz.generators.inputs import generate_inputs
+from lpfuzz.generators.space import ProgramSpace
+from lpfuzz.generators.strategies import input_sets, programs
+from lpfuzz.generators.targets import TARGETS
+from lpfuzz.oracles.contracts import contract_for
+from lpfuzz.oracles.expectation import expect
+from lpfuzz.oracles.reference import reference
+
+CONTRACTS = {
+    "cpu": contract_for(Configuration(TARGETS["llvm-cpu"])),
+    "strict": contract_for(Configuration(TARGETS["llvm-cpu"], strict=True)),
+    "rocm": contract_for(Configuration(TARGETS["gfx942"])),
+}
+
+
+def assert_allowed(program, expected, outputs):
+    for allowed, output in zip(expected, outputs, strict=True):
+        for index in map(tuple, np.argwhere(allowed.rejects(output))):
+            pytest.fail(f"{output[index]} at {index} is outside {allowed.ranges_at(index)} in {program}")
+
+
+@settings(max_examples=300)
+@given(programs(), st.sampled_from(list(CONTRACTS)), st.data())
+def test_the_reference_is_allowed(program, contract, data):
+    inputs = data.draw(input_sets(program))
+    assert_allowed(program, expect(program, inputs, CONTRACTS[contract]), reference(program, inputs))
+
+
+@pytest.mark.parametrize("contract", CONTRACTS)
+@pytest.mark.parametrize(
+    ("dtypes", "ops"),
+    [
+        (None, None),
+        ("f32,bf16", "arithmetic,cast,compare"),
+        ("f32,f16,bf16", "arithmetic,reduce,matmul"),
+        ("fp8", "reduce,matmul"),
+    ],
+)
+def test_random_legal_evaluations_are_allowed(contract, dtypes, ops, monkeypatch):
+    # Rational arithmetic is slow, so the tensors are small.
+    monkeypatch.setattr(draft, "MAX_ELEMENTS", 32)
+    monkeypatch.setattr("lpfuzz.generators.builder.MAX_ELEMENTS", 32)
+    monkeypatch.setattr(weights, "DYNAMIC_SIZES", (1, 2, 3, 5))
+    space, evaluation = ProgramSpace.parse(dtypes, ops), LegalEvaluation(CONTRACTS[contract], random.Random(0))
+    unlike_reference = 0
+    for index in range(60):
+        program = generate_program(space, 7, index)
+        for inputs in generate_inputs(program, 7, index):
+            if math.prod(inputs[0].shape) > 100:
+                continue
+            outputs = evaluation.run(program, inputs)
+            assert_allowed(program, expect(program, inputs, CONTRACTS[contract]), outputs)
+            unlike_reference += any(
+                a.tobytes() != b.tobytes() for a, b in zip(outputs, reference(program, inputs), strict=True)
+            )
+    assert unlike_reference > 5, "the evaluations took no freedom, so the test shows nothing"
