@@ -78,6 +78,7 @@ def lesson_to_json(lesson: Lesson) -> Json:
                 "kind": "trigger",
                 "symptom": lesson.symptom,
                 "siblings": {own.name: [each.name for each in others] for own, others in lesson.siblings.items()},
+                "any_spelling": lesson.any_spelling,
                 "scalars_only": lesson.scalars_only,
             }
     return {**details, "pattern": program_to_json(lesson.pattern)}
@@ -90,7 +91,7 @@ def lesson_from_json(signature: str, data: Json) -> Lesson:
     if data["kind"] == "miscompile":
         return Miscompile(signature, pattern, ValueClass(data["values"]), ErrorClass(data["error"]))
     siblings = {element_type(own): tuple(map(element_type, others)) for own, others in data["siblings"].items()}
-    return Trigger(signature, data["symptom"], pattern, siblings, data["scalars_only"])
+    return Trigger(signature, data["symptom"], pattern, siblings, data["any_spelling"], data["scalars_only"])
 
 
 def _result_to_json(result: Result) -> Json:

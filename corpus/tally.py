@@ -72,3 +72,8 @@ class Progress:
     @property
     def programs(self) -> int:
         return max(each.tally.cases for each in self.targets.values())
+
+    @property
+    def rate(self) -> float:
+        """Programs a second."""
+        return self.programs / self.seconds if self.seconds else 0.0

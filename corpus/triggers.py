@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..generators.axes import axis_labels
 from ..generators.formats import ElementType
-from ..generators.graph import Dim, Node, Spelling
+from ..generators.graph import Dim, Node
 from ..generators.ops import CONSTANT, PREDICATES
 from ..generators.program import Program
 from .patterns import occurrences
@@ -22,6 +22,8 @@ class Trigger:
     pattern: Program
     siblings: Mapping[ElementType, tuple[ElementType, ...]]
     """For a type in the pattern, the others that were seen to fail in its place."""
+    any_spelling: bool = False
+    """Set if it was seen to fail in another spelling too."""
     scalars_only: bool = False
     """Set if it was only ever seen on single elements, which then may be the cause."""
 
@@ -35,7 +37,7 @@ class Trigger:
         extents = list(zip(_extents(wanted), _extents(node), strict=True))
         return (
             all(b.element is a.element or b.element in self.siblings.get(a.element, ()) for a, b in pairs)
-            and wanted.spelling in (Spelling.PLAIN, node.spelling)
+            and (self.any_spelling or wanted.spelling is node.spelling)
             and wanted.attributes.predicate in (None, PREDICATES[0], node.attributes.predicate)
             and all(_is_at_least(found, needed) for needed, found in extents)
             and not (self.scalars_only and any(found for _, found in extents))

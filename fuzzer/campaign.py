@@ -16,7 +16,7 @@ from ..corpus.tally import Progress
 from ..generators.builder import generate_program
 from ..generators.errors import MachineError
 from .fuzzing import Fault, FuzzReport, FuzzUnit
-from .lane import MAX_PACK_SIZE, Lane
+from .lane import Lane
 from .options import Options
 from .triage import TriageReport, TriageUnit
 
@@ -24,6 +24,7 @@ from .triage import TriageReport, TriageUnit
 _GRACE_SECONDS = 20
 # Triage leaves half the workers to fuzzing, unless more cases than this wait for each worker.
 _BACKLOG_PER_JOB = 3
+_FIXED_PACK_SIZE = 16
 _TICK_SECONDS = 0.25
 
 
@@ -93,7 +94,7 @@ class Campaign:
             triage_first = self._suspects and (is_behind or 2 * len(self._triaging) < options.jobs)
             if not triage_first and (batch := self._next_batch()):
                 lane, indices = batch
-                size = options.pack_size or MAX_PACK_SIZE if not self._adapts else lane.pack_size
+                size = self._pack_size(lane)
                 unit = FuzzUnit(lane.harness, lane.knowledge, options.space, options.seed, indices, size, options.steer)
                 self._fuzzing[executor.submit(unit)] = batch
             elif self._suspects:
@@ -104,10 +105,9 @@ class Campaign:
             else:
                 return
 
-    @property
-    def _adapts(self) -> bool:
+    def _pack_size(self, lane: Lane) -> int:
         """Without steering, packs must not depend on timing, so that a seed always gives the same outcomes."""
-        return self._options.steer and self._options.pack_size is None
+        return self._options.pack_size or (lane.pack_size if self._options.steer else _FIXED_PACK_SIZE)
 
     def _take_suspect(self) -> _Suspect:
         """Cases that end alike are often one bug, so each waits for what the one before it teaches."""
@@ -121,11 +121,7 @@ class Campaign:
         """Programs that went to one target go to the others too, even once the time is up."""
         options, start = self._options, self._next_index
         if not self._batches and not self._is_past(0) and start != options.cases:
-            size = (
-                max(lane.pack_size for lane in self._lanes)
-                if self._adapts
-                else max(options.pack_size or 0, MAX_PACK_SIZE)
-            )
+            size = max(map(self._pack_size, self._lanes))
             self._next_index = min(start + size, options.cases or start + size)
             self._batches.extend((lane, range(start, self._next_index)) for lane in self._lanes)
             self._save_programs(range(start, self._next_index))
@@ -133,8 +129,9 @@ class Campaign:
 
     def _save_programs(self, indices: range) -> None:
         options = self._options
-        for index in indices if options.save_cases else ():
-            assert options.save_cases is not None
+        if options.save_cases is None:
+            return
+        for index in indices:
             source = self._lanes[0].harness.printer([generate_program(options.space, options.seed, index)])
             (options.save_cases / f"{options.seed}-{index:06d}{source.suffix}").write_text(source.text)
 

@@ -1,6 +1,6 @@
 """One target's share of a campaign."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..corpus.knowledge import Knowledge
 from ..corpus.tally import TargetProgress
@@ -12,7 +12,7 @@ from .harness import Harness
 from .limits import Limits
 
 # Beyond this a compile gets no cheaper for each program, and a failure costs more.
-MAX_PACK_SIZE = 32
+_MAX_PACK_SIZE = 32
 _MIN_PACK_SIZE = 4
 # How much of the failure rate each new program replaces.
 _FORGETTING = 1 / 50
@@ -22,7 +22,7 @@ _FORGETTING = 1 / 50
 class Lane:
     harness: Harness
     progress: TargetProgress
-    knowledge: Knowledge = Knowledge()  # noqa: RUF009
+    knowledge: Knowledge = field(default_factory=Knowledge)
     failure_rate: float = 0.1
     """The recent share of packed programs that broke their pack."""
 
@@ -42,7 +42,7 @@ class Lane:
     def pack_size(self) -> int:
         """Starting a compile costs about four programs, and a failure about half its pack. This evens them out."""
         best = round((8 / max(self.failure_rate, 1e-3)) ** 0.5)
-        return max(_MIN_PACK_SIZE, min(MAX_PACK_SIZE, best))
+        return max(_MIN_PACK_SIZE, min(_MAX_PACK_SIZE, best))
 
     def note_failures(self, failures: int, programs: int) -> None:
         kept = (1 - _FORGETTING) ** programs

@@ -10,6 +10,7 @@ from ..corpus.signatures import Name, name_failure, symptom_of
 from ..corpus.triggers import Trigger, only_scalars
 from ..corpus.wrong_results import name_wrong_result
 from ..generators.formats import FLOATS, ElementType, FloatFormat
+from ..generators.graph import Spelling
 from .harness import Harness
 from .limits import cpu_seconds_used
 from .reduction import plain_inputs, plain_ops, shapes, slicing
@@ -111,6 +112,7 @@ class TriageUnit:
         reduction.run(_CUTTING_PASSES)
         pattern = reduction.subject.program
         siblings = _failing_siblings(reduction)
+        any_spelling = _fails_in_every_spelling(reduction)
         ran = reduction.best.attempt.compiled
         reduction.run((slicing.bypass_op, *_CUTTING_PASSES, *(_INPUT_PASSES if ran else ())))
 
@@ -119,7 +121,7 @@ class TriageUnit:
         name = name_failure(attempt.case, attempt.failure, is_reduced=True)
         kept = {node.result.id for node in pattern.nodes}
         scalars = only_scalars(node for node in original.nodes if node.result.id in kept)
-        return name, Trigger(name.signature, symptom_of(attempt.failure), pattern, siblings, scalars)
+        return name, Trigger(name.signature, symptom_of(attempt.failure), pattern, siblings, any_spelling, scalars)
 
 
 def _failing_siblings(reduction: Reduction) -> dict[ElementType, tuple[ElementType, ...]]:
@@ -138,3 +140,11 @@ def _failing_siblings(reduction: Reduction) -> dict[ElementType, tuple[ElementTy
         for own in used
         if isinstance(own, FloatFormat)
     }
+
+
+def _fails_in_every_spelling(reduction: Reduction) -> bool:
+    subject = reduction.subject
+    nodes = subject.program.nodes
+    respelled = (subject.edited([replace(node, spelling=each) for node in nodes]) for each in Spelling)
+    others = (case for case in respelled if case and case.program != subject.program)
+    return all(reduction.has_time and reduction.fails_alike(case) for case in others)

@@ -21,14 +21,18 @@ def generate_program(space: ProgramSpace, seed: int, index: int) -> Program:
 def build_program(choices: Choices, space: ProgramSpace) -> Program:
     draft = Draft(choices, space)
     groups = {group: weights.GROUPS[group] for group in space.usable_groups}
-    while True:
-        _STEPS[choices.weighted(groups)](draft)
+    draft.source()
+
+    def step() -> bool:
         room = space.max_ops - len(draft.nodes)
-        # Asking after each step lets Hypothesis shrink by deleting steps. Lengths come out about
-        # even, but for one-op programs: there are so few of them that they would repeat.
-        go_on = 98 if len(draft.nodes) == 1 else 100 - 100 // (max(room, 0) + 1)
-        if room <= 0 or not choices.percent(go_on):
-            break
+        # Lengths come out about even, but for one-op programs: there are so few that they would repeat.
+        go_on = choices.percent(98 if len(draft.nodes) < 2 else 100 - 100 // (room + 1))
+        if draft.nodes and not go_on:
+            return False
+        _STEPS[choices.weighted(groups)](draft)
+        return len(draft.nodes) < space.max_ops
+
+    choices.repeat(step)
     del draft.nodes[space.max_ops :]
     if all(node.op is ops.CONSTANT for node in draft.nodes):
         return build_program(choices, space)

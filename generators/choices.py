@@ -2,7 +2,7 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -25,6 +25,11 @@ class Choices(ABC):
             if remaining < 0:
                 return option
         raise AssertionError("the draw was below the total weight")
+
+    def repeat(self, step: Callable[[], bool]) -> None:
+        """Calls `step` until it returns False. The choices of one call belong together."""
+        while step():
+            pass
 
     def percent(self, chance: int) -> bool:
         return self.below(100) >= 100 - chance

@@ -134,7 +134,7 @@ _BY_NAME = {each.name: each for each in (BOOL, *FLOATS)}
 _BY_DTYPE = {each.dtype: each for each in _BY_NAME.values()}
 _USER_NAMES: dict[str, tuple[FloatFormat, ...]] = {
     **{name: (each,) for each in FLOATS for name in (each.name.lower(), each.dtype.name)},
-    **dict.fromkeys(("fp32", "float", "single"), (F32,)),
+    "fp32": (F32,),
     **dict.fromkeys(("fp16", "half"), (F16,)),
     "fp8": FP8,
 }

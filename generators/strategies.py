@@ -5,7 +5,7 @@ def test_my_pass(program):
     run_my_pass(print_mlir([program]).text)
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from hypothesis import strategies as st
@@ -23,6 +23,11 @@ class _DrawnChoices(Choices):
 
     def below(self, limit: int) -> int:
         return self._draw(st.integers(0, limit - 1))
+
+    def repeat(self, step: Callable[[], bool]) -> None:
+        # Each step is one draw, so that shrinking can delete it whole.
+        one_step = st.composite(lambda draw: draw(st.none()) or step())()
+        super().repeat(lambda: self._draw(one_step))
 
 
 def programs(

@@ -146,7 +146,7 @@ def accumulate(terms: Terms, into: FloatFormat, contract: Contract, rounds_terms
     if (negative_zero := result.holds(-0.0)).any():
         result = union(result, AllowedSet.point(0.0, negative_zero))
 
-    several = terms.count > 1
+    several = terms.count + terms.nonfinite > 1
     may_rise = (terms.may_be[0] > 0) | (several & (upward + error > into.largest))
     may_fall = (terms.may_be[1] > 0) | (several & (downward + error > into.largest))
     if not (may_rise | may_fall | (terms.may_be[2] + terms.unbounded > 0)).any():

@@ -50,11 +50,9 @@ class CampaignView:
             if self._cases
             else counted(progress.programs, "program")
         )
-        rate = progress.programs / max(progress.seconds, 1e-9)
+        found = counted(len(progress.new_findings), "new finding")
         waiting = f", {progress.pending:,} in triage" if progress.pending else ""
-        return (
-            f"{clock}, {programs}, {rate:.1f} a second, {counted(len(progress.new_findings), 'new finding')}{waiting}"
-        )
+        return f"{clock}, {programs}, {progress.rate:.1f} a second, {found}{waiting}"
 
 
 def _clock(seconds: float) -> str:

@@ -1,6 +1,6 @@
 """Findings and campaigns as tables and text. Logs and titles go in as `Text`, so they are never markup."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -38,15 +38,13 @@ def finding_line(finding: Finding) -> Text:
 
 def finding_details(finding: Finding) -> Text:
     reproducer = finding.reproducer
+    reduced = "reduced" if finding.is_reduced else "not reduced"
     facts = [
         ("Status", finding.status),
         ("Hits", ", ".join(f"{count:,} on {target}" for target, count in finding.hits.items())),
         ("Seen", f"first {finding.first_seen}, last {finding.last_seen}"),
         ("Compiler", reproducer.recipe.build),
-        (
-            "This case",
-            f"{reproducer.configuration.target.name}, {reproducer.execution}, {'reduced' if finding.is_reduced else 'not reduced'}",
-        ),
+        ("This case", f"{reproducer.configuration.target.name}, {reproducer.execution}, {reduced}"),
     ]
     witness = witness_of(reproducer)
     parts = [
@@ -80,40 +78,31 @@ def outcome_counts(tally: Tally) -> Text:
 
 def summary(progress: Progress, new_findings: Sequence[Finding], db_option: str) -> RenderableType:
     """What the campaign did, what it could not see, and what to type next."""
-    rate = progress.programs / max(progress.seconds, 1e-9)
-    headline = f"{counted(progress.programs, 'program')} in {progress.seconds:.0f} s ({rate:.1f} a second), seed {progress.seed}."
-    parts: list[RenderableType] = [Text(headline, "bold"), targets_table(progress)]
-    for name, target in progress.targets.items():
-        if target.note:
-            parts.append(Text(f"{name} was only compiled, so no wrong result could show: {target.note}.", "yellow"))
-        if target.tally.steered:
-            parts.append(
-                Text(
-                    f"{name}: {counted(target.tally.steered, 'case')} left out an op that is known to fail or be refused."
-                )
-            )
-    if progress.pending:
-        parts.append(
-            Text(
-                f"Not yet confirmed: {counted(progress.pending, 'failing case')}. The next run on this database does that first.",
-                "yellow",
-            )
-        )
-    if progress.faults:
-        parts.append(
-            Text(
-                f"lpfuzz itself failed {counted(progress.faults, 'time')}. The database's `faults` table has the details.",
-                "red",
-            )
-        )
-    parts.append(Text(f"\n{counted(len(new_findings), 'new finding')}, {progress.findings:,} in all.", "bold"))
+    pace = f"{progress.seconds:.0f} s ({progress.rate:.1f} a second)"
+    parts: list[RenderableType] = [
+        Text(f"{counted(progress.programs, 'program')} in {pace}, seed {progress.seed}.", "bold"),
+        targets_table(progress),
+        *(Text(line, "yellow") for line in _blind_spots(progress)),
+        Text(f"\n{counted(len(new_findings), 'new finding')}, {progress.findings:,} in all.", "bold"),
+    ]
     if new_findings:
         parts.append(findings_table(new_findings))
     if not progress.findings:
-        return Group(*parts, Text("\nNext: lpfuzz --hours 1 runs longer, and lpfuzz doctor lists other targets."))
-    example = f"show {new_findings[0].id}" if new_findings else "show ID"
-    commands = ("findings", example, "export --all -o findings")
+        return Group(*parts, Text("\nNext: `lpfuzz --hours 1` runs longer, and `lpfuzz doctor` lists other targets."))
+    commands = ("findings", f"show {new_findings[0].id if new_findings else 'ID'}", "export --all -o findings")
     return Group(*parts, Text("\nNext:" + "".join(f"\n  lpfuzz {each}{db_option}" for each in commands)))
+
+
+def _blind_spots(progress: Progress) -> Iterator[str]:
+    for name, target in progress.targets.items():
+        if target.note:
+            yield f"{name} was only compiled, so no wrong result could show: {target.note}."
+        if steered := target.tally.steered:
+            yield f"{name}: {counted(steered, 'case')} left out an op that is known to fail or be refused."
+    if progress.pending:
+        yield f"Not yet confirmed: {counted(progress.pending, 'failing case')}. The next run does that first."
+    if progress.faults:
+        yield f"lpfuzz itself failed {counted(progress.faults, 'time')}. The database's `faults` table has the details."
 
 
 def plain_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:

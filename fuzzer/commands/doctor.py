@@ -10,7 +10,7 @@ from .shared import db_option, json_option, print_json, print_rich
 @db_option
 @json_option
 def doctor(as_json: bool, **_unused: object) -> None:
-    """Say what each target can do on this machine, and how to get the rest."""
+    """Say what each target can do on this machine."""
     from ...reports.terminal import plain_table
     from ..canary import what_is_broken
     from ..compilers.iree import IreeCompiler

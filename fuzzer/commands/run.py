@@ -119,7 +119,8 @@ def run(db: Path, as_json: bool, fail_on_new: bool, **given: Any) -> None:
         version = lanes[0].harness.configuration.version
         names = ", ".join(lane.name + " (compile only)" * (lane.harness.device is None) for lane in lanes)
         errors.print(
-            f"Fuzzing IREE {version} for {names}. Seed {options.seed}, {counted(options.jobs, 'job')}. Ctrl-C stops and keeps everything.",
+            f"Fuzzing IREE {version} for {names}. Seed {options.seed}, {counted(options.jobs, 'job')}."
+            " Ctrl-C stops and keeps everything.",
             soft_wrap=True,
         )
         with CampaignView(errors, options.seconds, options.cases) as view:

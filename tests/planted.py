@@ -1,0 +1,63 @@
+"""Faults to plant. Each wraps the real compiler, and changes only what it is given or gives back."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field, replace
+
+from lpfuzz.corpus.store import Store
+from lpfuzz.corpus.tally import TargetProgress
+from lpfuzz.fuzzer.campaign import Campaign
+from lpfuzz.fuzzer.lane import Lane
+from lpfuzz.fuzzer.options import Options
+from lpfuzz.generators.space import ProgramSpace
+
+
+@dataclass
+class Tampering:
+    """`rewrite` edits the source. `answer` may give a failure in place of a compile."""
+
+    inner: object
+    rewrite: Callable = str
+    answer: Callable = lambda _source: None
+    sources: list = field(default_factory=list)
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+    def compile(self, source, configuration, limits):
+        self.sources.append(source)
+        rewritten = replace(source, text=self.rewrite(source.text))
+        return self.answer(source) or self.inner.compile(rewritten, configuration, limits)
+
+
+def tampered(harness, **how):
+    return replace(harness, compiler=Tampering(harness.compiler, **how))
+
+
+class InlineExecutor(Executor):
+    def submit(self, fn, /, *args, **kwargs):
+        future = Future()
+        try:
+            future.set_result(fn(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+class Quiet:
+    def update(self, progress):
+        pass
+
+    def found(self, finding):
+        pass
+
+
+def campaign(harness, database, cases, dtypes, ops, max_ops=4, seed=0, **options):
+    """Runs a whole campaign in this process. Returns its progress and the database's findings."""
+    space = ProgramSpace.parse(dtypes, ops, max_ops)
+    with Store(database, create=True) as store:
+        lanes = [Lane(harness, TargetProgress("test"))]
+        progress = Campaign(Options(seed, space, cases=cases, jobs=1, **options), lanes, store, Quiet()).run(
+            InlineExecutor()
+        )
+        return progress, store.findings()

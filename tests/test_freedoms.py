@@ -1,0 +1,74 @@
+"""Each freedom has a probe, for which the real compiler gives a result that needs it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from graphs import Graph, one_op
+
+from lpfuzz.oracles import contracts
+from lpfuzz.oracles.contracts import FREEDOMS, Contract, contract_for
+from lpfuzz.oracles.expectation import expect
+
+
+def wide_bf16():
+    graph = Graph()
+    total = graph.op("addf", graph.input("8xbf16", 1), graph.input("8xbf16", 2.0**-9))
+    graph.op("subf", total, graph.input("8xbf16", 1))
+    return graph
+
+
+def fused_multiply_add():
+    graph = Graph()
+    product = graph.op("mulf", graph.input("8xf32", 1 + 2.0**-13), graph.input("8xf32", 1 - 2.0**-13))
+    graph.op("addf", product, graph.input("8xf32", -1))
+    return graph
+
+
+def absorbed_addition():
+    graph = Graph()
+    factors = graph.input("2x2xf32", [1, -1]), graph.input("2x2xf32", 1)
+    graph.op("addf", graph.op("matmul", *factors, to="2xf32", equation="mk,mk->m"), graph.input("2xf32", 2.0**-30))
+    return graph
+
+
+# What the result would be without the freedom is either the allowed set without it, or these numbers:
+# the bound on a sum holds for every order and every accumulator, so it cannot tell them apart.
+PROBES = {
+    contracts.WIDE_BF16: ("llvm-cpu", wide_bf16(), None),
+    contracts.FLUSHED_F32: ("llvm-cpu", one_op("mulf", ("8xf32", 1e-40), ("8xf32", 1)), None),
+    contracts.FUSED_MULTIPLY_ADD: ("llvm-cpu", fused_multiply_add(), None),
+    contracts.ABSORBED_ADDITION: ("llvm-cpu", absorbed_addition(), None),
+    contracts.REORDERED_SUMS: (
+        "llvm-cpu --iree-llvmcpu-reassociate-fp-reductions",
+        one_op("reduce_sum", ("256xf32", [2.0**24] + [1] * 255), to="f32", axes=(0,)),
+        2.0**24,
+    ),
+    contracts.WIDE_ACCUMULATOR: (
+        "llvm-cpu",
+        one_op("matmul", ("8x4xbf16", [256, 1, 1, 1]), ("4x8xbf16", 1), to="8x8xbf16", equation="mk,kn->mn"),
+        256,
+    ),
+}
+
+
+@pytest.mark.parametrize("freedom", FREEDOMS, ids=lambda each: each.name)
+def test_the_compiler_takes_the_freedom(freedom, harness_for):
+    setting, graph, in_order = PROBES[freedom]
+    target, *flags = setting.split()
+    harness = harness_for(target)
+    configuration = replace(harness.configuration, flags=tuple(flags))
+    contract = contract_for(configuration)
+    actual = harness.alone(graph.case(configuration)).outputs[0][0]
+
+    assert not expect(graph.program(), graph.inputs(), contract)[0].rejects(actual).any()
+    if in_order is None:
+        without = Contract(tuple(each for each in contract.freedoms if each is not freedom))
+        assert expect(graph.program(), graph.inputs(), without)[0].rejects(actual).all()
+    else:
+        assert (actual.astype(np.float64) != in_order).all()
+
+
+def test_strict_grants_only_reordering(harness_for):
+    strict = contract_for(harness_for("llvm-cpu", strict=True).configuration)
+    assert strict.freedoms == (contracts.REORDERED_SUMS, contracts.ABSORBED_ADDITION)

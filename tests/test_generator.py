@@ -1,0 +1,169 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from graphs import Graph, one_op
+from hypothesis import find, given, settings
+from iree.compiler import ir
+
+from lpfuzz.generators.builder import generate_program
+from lpfuzz.generators.errors import UserError
+from lpfuzz.generators.formats import BF16, F8E4M3FN, F8E5M2FNUZ, F16, F32, FLOATS, FP8, parse_formats, to_f64
+from lpfuzz.generators.graph import Spelling
+from lpfuzz.generators.inputs import InputKind, generate_inputs, make_inputs
+from lpfuzz.generators.ops import OPS, PREDICATES, Form, Group
+from lpfuzz.generators.printers.mlir import print_mlir
+from lpfuzz.generators.program import InvalidProgramError, side_by_side
+from lpfuzz.generators.serialisation import program_from_json, program_to_json
+from lpfuzz.generators.space import ProgramSpace
+from lpfuzz.generators.strategies import programs
+from lpfuzz.oracles.rules import RULES
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return [generate_program(ProgramSpace(), 0, index) for index in range(2000)]
+
+
+def test_every_program_passes_the_verifier(sample):
+    with ir.Context():
+        for start in range(0, len(sample), 20):
+            assert ir.Module.parse(print_mlir(sample[start : start + 20]).text).operation.verify()
+
+
+def test_every_op_has_a_rule():
+    assert set(RULES) == set(OPS.values())
+
+
+def test_every_op_is_reached_in_every_type_and_spelling(sample):
+    nodes = [node for program in sample for node in program.nodes]
+    reached = {(node.op, value.element) for node in nodes for value in (*node.operands, node.result)}
+    assert {(op, each) for op in OPS.values() for each in FLOATS} <= reached
+    assert {(node.op, node.spelling) for node in nodes} == {(op, each) for op in OPS.values() for each in Spelling}
+    assert {node.attributes.predicate for node in nodes} == {None, *PREDICATES}
+    matmuls = [node for node in nodes if node.op.form is Form.MATMUL]
+    assert {(F16, F32), (F16, F16), (F8E4M3FN, BF16)} <= {(n.operands[0].element, n.result.element) for n in matmuls}
+
+
+def test_shapes_and_structure_vary(sample):
+    shapes = [value.shape for program in sample for value in program.inputs]
+    assert {len(shape) for shape in shapes} == {0, 1, 2, 3, 4}
+    assert {1, 3, 17, 16, 256, "n0"} <= {dim for shape in shapes for dim in shape}
+    assert {len(program.nodes) for program in sample} == set(range(1, 13))
+    uses = [Counter(operand for node in program.nodes for operand in set(node.operands)) for program in sample]
+    assert sum(max(each.values()) > 1 for each in uses) > len(sample) / 2
+    assert sum(len(program.results) > 1 for program in sample) > len(sample) / 2
+
+
+def test_almost_no_program_is_a_repeat(sample):
+    assert len({print_mlir([program]).text for program in sample}) > 0.995 * len(sample)
+    long = [tuple(program.op_names) for program in sample if len(program.op_names) > 4]
+    assert len(set(long)) > 0.98 * len(long)
+
+
+def test_seed_and_index_decide_the_case(sample):
+    assert generate_program(ProgramSpace(), 0, 17) == sample[17] != generate_program(ProgramSpace(), 1, 17)
+    first, second = (generate_inputs(sample[17], 0, 17) for _ in range(2))
+    assert [a.tobytes() for each in first for a in each] == [a.tobytes() for each in second for a in each]
+
+
+@pytest.mark.parametrize(
+    ("dtypes", "ops", "formats", "forms"),
+    [
+        ("f16,bf16", "arithmetic", {F16, BF16}, {Form.ARITHMETIC}),
+        ("f16,f8E5M2FNUZ", "cast", {F16, F8E5M2FNUZ}, {Form.CAST}),
+        ("fp8", "cast", {F32, *FP8}, {Form.CAST}),
+        ("f32", "cast,reduce", {F32}, {Form.REDUCE}),
+    ],
+)
+def test_types_and_groups_can_be_chosen(dtypes, ops, formats, forms):
+    chosen = [generate_program(ProgramSpace.parse(dtypes, ops), 0, index) for index in range(100)]
+    assert {value.element for program in chosen for value in program.values} == formats
+    assert {node.op.form for program in chosen for node in program.nodes} - {Form.CONSTANT} == forms
+
+
+@pytest.mark.parametrize("group", Group)
+@pytest.mark.parametrize("dtypes", ["f16", "fp8", "f32,f8E5M2", "bf16,f16,f8E4M3FN"])
+def test_any_choice_of_types_and_groups_builds(group, dtypes):
+    space = ProgramSpace.parse(dtypes, [group], max_ops=3)
+    assert all(1 <= len(generate_program(space, 0, index).op_names) <= 3 for index in range(60))
+
+
+def test_type_names_in_every_dialect():
+    names = ["F8E4M3FN", "torch.bfloat16", "np.float16", "float8_e5m2fnuz"]
+    assert parse_formats(names) == (F16, BF16, F8E4M3FN, F8E5M2FNUZ)
+    with pytest.raises(UserError, match="Did you mean bf16"):
+        parse_formats(["bf61"])
+
+
+def test_invalid_programs_cannot_be_made():
+    for graph in (
+        one_op("addf", ("4xf16",), ("4xbf16",)),
+        one_op("addf", ("4xf16",), ("5xf16",)),
+        one_op("truncf", ("4xf16",), to="bf16"),
+        one_op("reduce_sum", ("4xf16",), to="f16", axes=(1,)),
+        one_op("matmul", ("4xf32",), ("4xf32",), to="f16", equation="k,k->"),
+    ):
+        with pytest.raises(InvalidProgramError):
+            graph.program()
+    with pytest.raises(InvalidProgramError, match="not defined"):
+        replace(one_op("negf", ("4xf16",)).program(), inputs=())
+
+
+def test_lines_lead_back_to_their_ops(sample):
+    source = print_mlir(sample[:5])
+    lines = source.text.splitlines()
+    for position, program in enumerate(sample[:5]):
+        for node in program.nodes:
+            own = [
+                lines[at - 1] for at, o in source.origins.items() if (o.program, o.value) == (position, node.result.id)
+            ]
+            assert node.op.mlir in "".join(own) or (not node.op.is_elementwise and "linalg." in "".join(own))
+
+
+def test_programs_side_by_side_print_as_their_pack(sample):
+    assert print_mlir([side_by_side(sample[:30])]).text == print_mlir(sample[:30]).text
+
+
+@given(programs())
+def test_programs_survive_json(program):
+    assert program_from_json(program_to_json(program)) == program
+
+
+def test_the_strategy_shrinks():
+    def divides(program):
+        return "divf" in program.op_names
+
+    smallest = find(programs(dtypes="f16,f32"), divides, settings=settings(max_examples=500))
+    assert smallest.op_names == ["divf"]
+    assert all(set(value.shape) <= {1} for value in smallest.values)
+
+
+def inputs_of(graph, kind):
+    return make_inputs(graph.program(), kind, np.random.default_rng(0))
+
+
+def test_patterns_are_exhaustive_where_they_fit():
+    (single,) = inputs_of(one_op("negf", ("256xf8E5M2",)), InputKind.PATTERNS)
+    assert len(set(single.tobytes())) == 256
+    left, right = inputs_of(one_op("addf", *[("256x256xf8E5M2",)] * 2), InputKind.PATTERNS)
+    assert len(set(zip(left.tobytes(), right.tobytes(), strict=True))) == 256**2
+
+
+def test_a_dynamic_size_sometimes_holds_every_f16_pattern():
+    program = one_op("negf", ("nxf16",)).program()
+    counts = {
+        len(np.unique(F16.to_bits(each[0]))) for index in range(20) for each in generate_inputs(program, 0, index)
+    }
+    assert 2**16 in counts and len(counts) > 5
+
+
+def test_boundaries_include_those_of_narrower_types_downstream():
+    graph = Graph()
+    graph.op("truncf", graph.op("negf", graph.input("4096xf32")), to="f8E4M3FN")
+    (array,) = inputs_of(graph, InputKind.BOUNDARIES)
+    values = to_f64(array)
+    tie, subnormal_edge, overflow_threshold = 1.0625, 2.0**-6 - 2.0**-10, 464.0
+    assert {tie, subnormal_edge, overflow_threshold, F32.largest, 2.0**-149, np.inf, -np.inf} <= set(values)
+    assert set(np.signbit(array[np.isnan(values)])) == set(np.signbit(array[values == 0])) == {False, True}

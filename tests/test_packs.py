@@ -1,0 +1,101 @@
+"""One failing program must not cost the others their verdicts, or many compiles."""
+
+import pytest
+from graphs import Graph, one_op
+from planted import campaign, tampered
+
+from lpfuzz.corpus.case import Failure
+from lpfuzz.corpus.knowledge import Knowledge
+from lpfuzz.corpus.outcomes import Outcome
+from lpfuzz.fuzzer.canary import what_is_broken
+from lpfuzz.fuzzer.verdict import judge
+from lpfuzz.generators.targets import TARGETS
+
+
+def cases_with(harness, odd_one):
+    graphs = [one_op("addf", (f"{size}xf32", size), (f"{size}xf32", 1)) for size in range(2, 9)]
+    graphs.insert(5, odd_one)
+    return [each.case(harness.configuration) for each in graphs]
+
+
+def outcomes(attempts):
+    return [judge(each, Knowledge()).outcome for each in attempts]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_target_compiles(target, harness_for):
+    assert what_is_broken(harness_for(target)) is None
+
+
+def test_the_diagnostic_finds_the_culprit_without_halving(cpu):
+    harness = tampered(cpu)
+    attempts, joint = harness.packed(cases_with(cpu, one_op("extf", ("8xf8E4M3FN",), to="f16")))
+    assert outcomes(attempts) == ["pass"] * 5 + ["error"] + ["pass"] * 2
+    assert (len(harness.compiler.sources), joint) == (3, [])
+
+
+def test_a_failure_without_a_location_is_found_by_halving(cpu):
+    harness = tampered(cpu, answer=lambda source: Failure(Outcome.CRASH, "") if "negf" in source.text else None)
+    attempts, joint = harness.packed(cases_with(cpu, one_op("negf", ("8xf32",))))
+    assert (outcomes(attempts), joint) == (["pass"] * 5 + ["crash"] + ["pass"] * 2, [])
+
+
+def test_a_deliberate_refusal_is_unsupported(harness_for):
+    harness = harness_for("gfx942", device="none")
+    graphs = [one_op("truncf", ("8xf32",), to=each) for each in ("f8E4M3FN", "f8E4M3FNUZ")]
+    assert outcomes(harness.packed([each.case(harness.configuration) for each in graphs])[0]) == [
+        "unsupported",
+        "not-run",
+    ]
+
+
+def test_dynamic_sizes_of_packed_programs_are_independent(cpu):
+    def summed(length):
+        graph = Graph()
+        source = graph.input("nxf32")
+        graph.arrays[source] = source.element.cast([1] * length)
+        graph.op("reduce_sum", source, to="f32", axes=(0,))
+        return graph.case(cpu.configuration)
+
+    assert [float(each.outputs[0][0]) for each in cpu.packed([summed(2), summed(37)])[0]] == [2, 37]
+
+
+def test_a_failure_that_needs_neighbours_is_reduced_with_them(cpu, tmp_path):
+    def answer(source):
+        return Failure(Outcome.ERROR, "error: planted\n") if "mulf" in source.text and "addf" in source.text else None
+
+    progress, findings = campaign(
+        tampered(cpu, answer=answer), tmp_path / "db", 12, "f32", "arithmetic", 1, pack_size=12
+    )
+    assert progress.targets["llvm-cpu"].tally.outcomes == {"pass": 12}
+    assert [sorted(each.reproducer.ops) for each in findings] == [["addf", "mulf"]]
+
+
+def test_a_failure_that_does_not_repeat_is_kept_as_flaky(cpu, tmp_path):
+    failures = [Failure(Outcome.CRASH, "LLVM ERROR: planted\n")]
+    harness = tampered(cpu, answer=lambda _source: failures.pop() if failures else None)
+    _, findings = campaign(harness, tmp_path / "db", 1, "f32", "arithmetic")
+    assert [(each.kind, each.is_flaky) for each in findings] == [("crash", True)]
+
+
+def test_a_program_that_the_parser_rejects_is_our_fault_and_no_finding(cpu, tmp_path):
+    harness = tampered(cpu, rewrite=lambda text: text.replace("arith.mulf", "arith.no_such_op"))
+    progress, findings = campaign(harness, tmp_path / "db", 6, "f32", "arithmetic", 2)
+    counts = progress.targets["llvm-cpu"].tally.outcomes
+    assert findings == []
+    assert 0 < progress.faults == counts["unchecked"] == 6 - counts["pass"] < 6
+
+
+def test_a_known_compile_failure_stays_out_of_the_packs(cpu, tmp_path):
+    harness = tampered(cpu)
+    arguments = (harness, tmp_path / "db", 8, "f32,f16,f8E5M2", "cast")
+    _, findings = campaign(*arguments)
+    assert any("extf from fp8 to f16" in each.title for each in findings)
+
+    progress, again = campaign(*arguments)
+    tally = progress.targets["llvm-cpu"].tally
+    assert len(again) == len(findings)
+    assert tally.steered >= 2 and tally.outcomes["error"] <= 2
+    assert any(
+        "f8E5M2> to tensor" in each.text or "f8E5M2 to f32" in each.text for each in harness.compiler.sources[-4:]
+    )

@@ -1,0 +1,80 @@
+"""The whole pipeline must catch each planted miscompile, reduce it to one op, and store it once."""
+
+import re
+
+import pytest
+from planted import campaign, tampered
+
+from lpfuzz.corpus.witness import witness_of
+
+
+def ties_away_from_zero(text):
+    """Sets the lowest bit before narrowing f32 to f16, which changes nothing but a tie that rounds down."""
+
+    def planted(match):
+        result, operand, wide = match["result"], match["operand"], match["wide"]
+        name, integer = f"%planted{match.start()}", wide.replace("f32", "i32")
+        if "?" in wide:
+            return match[0]
+        return (
+            f"{name}_bits = arith.bitcast {operand} : {wide} to {integer} "
+            f"{name}_one = arith.constant {'dense<1>' if 'tensor' in wide else '1'} : {integer} "
+            f"{name}_odd = arith.ori {name}_bits, {name}_one : {integer} "
+            f"{name}_nudged = arith.bitcast {name}_odd : {integer} to {wide} "
+            f"{name}_size = math.absf {operand} : {wide} "
+            f"{name}_inf = arith.constant {'dense<0x7F800000>' if 'tensor' in wide else '0x7F800000'} : {wide} "
+            f"{name}_finite = arith.cmpf olt, {name}_size, {name}_inf : {wide} "
+            f"{name} = arith.select {name}_finite, {name}_nudged, {operand} : {wide.replace('f32', 'i1')}, {wide} "
+            f"{result} = arith.truncf {name} : {wide}"
+        )
+
+    return re.sub(r"(?P<result>%\w+) = arith.truncf (?P<operand>%\w+) : (?P<wide>\S+)", planted, text)
+
+
+def negation_as_subtraction(text):
+    """0 - x is -x, but for the sign of a zero."""
+    return re.sub(
+        r"(%\w+) = arith.negf (%\w+) : ([^?\s]+)$",
+        lambda m: (
+            f"%zero{m.start()} = arith.constant {'dense<0.0>' if 'tensor' in m[3] else '0.0'} : {m[3]} "
+            f"{m[1]} = arith.subf %zero{m.start()}, {m[2]} : {m[3]}"
+        ),
+        text,
+        flags=re.M,
+    )
+
+
+PLANTS = {
+    "one ulp at a tie": (ties_away_from_zero, "f32,f16", "cast", "truncf from f32 to f16 is one ulp off at a tie"),
+    "sign of a zero": (
+        negation_as_subtraction,
+        "f32",
+        "arithmetic",
+        "negf gives the wrong sign when the result is zero",
+    ),
+    "NaN dropped": (
+        lambda text: text.replace("arith.maximumf", "arith.maxnumf").replace("arith.minimumf", "arith.minnumf"),
+        "f32",
+        "arithmetic,reduce",
+        "gives a number in place of NaN for a NaN operand",
+    ),
+}
+
+
+@pytest.mark.parametrize("plant", PLANTS)
+def test_planted_miscompile_is_one_minimal_finding(plant, cpu, tmp_path):
+    rewrite, dtypes, ops, title = PLANTS[plant]
+    progress, findings = campaign(tampered(cpu, rewrite=rewrite), tmp_path / "db", 24, dtypes, ops)
+
+    assert progress.faults == progress.pending == 0
+    assert [title in each.title for each in findings] == [True], [each.title for each in findings]
+    (finding,) = findings
+    assert finding.kind == "mismatch" and len(finding.reproducer.ops) == 1
+    assert witness_of(finding.reproducer).elements == 1
+    assert finding.hits == {"llvm-cpu": progress.targets["llvm-cpu"].tally.outcomes["mismatch"]}
+
+
+def test_nothing_is_found_where_nothing_is_planted(cpu, tmp_path):
+    progress, findings = campaign(cpu, tmp_path / "db", 24, "f32", "arithmetic,reduce,matmul")
+    assert findings == []
+    assert progress.targets["llvm-cpu"].tally.outcomes == {"pass": 24}

@@ -1,0 +1,128 @@
+"""Reduction and naming, from known starts, on the real compiler's real bugs."""
+
+import pytest
+from graphs import Graph, one_op
+
+from lpfuzz.corpus.knowledge import Knowledge
+from lpfuzz.fuzzer.reduction import shapes, slicing
+from lpfuzz.fuzzer.reduction.subject import Subject
+from lpfuzz.fuzzer.steering import steer_around
+from lpfuzz.fuzzer.triage import TriageUnit
+from lpfuzz.fuzzer.verdict import judge, reproducer_of
+from lpfuzz.generators.graph import Spelling
+
+
+def triaged(harness, graph, knowledge=None):
+    knowledge = knowledge or Knowledge()
+    verdict = judge(harness.alone(graph.case(harness.configuration)), knowledge)
+    return TriageUnit(harness, knowledge, reproducer_of(verdict, harness), reduce=True)()
+
+
+def buried_cast(narrow="f8E4M3FNUZ", wide="f16"):
+    graph = Graph()
+    total = graph.op("addf", graph.input(f"nx5x{narrow}"), graph.input(f"nx5x{narrow}"), spelling=Spelling.GENERIC)
+    widened = graph.op("extf", total, to=wide, spelling=Spelling.GENERIC)
+    graph.op("mulf", widened, graph.input(f"nx5x{wide}"))
+    return graph
+
+
+@pytest.fixture(scope="module")
+def cast_failure(cpu):
+    return triaged(cpu, buried_cast())
+
+
+@pytest.fixture(scope="module")
+def min_normal(cpu):
+    """The product, 15 x 2^-10, rounds up to the smallest normal value. IREE 3.14.0 gives 0."""
+    graph = Graph()
+    product = graph.op("mulf", graph.input("3x4xf8E4M3FN", [1, 2, 1.875, 3]), graph.input("3x4xf8E4M3FN", 2.0**-7))
+    graph.op("divf", product, graph.input("3x4xf8E4M3FN", 0.25))
+    return triaged(cpu, graph)
+
+
+def test_a_compile_failure_reduces_to_its_minimum(cast_failure):
+    assert cast_failure.discovery.reproducer.source == (
+        "func.func @main(%arg0: tensor<f8E4M3FNUZ>) -> tensor<f16> {\n"
+        "  %0 = arith.extf %arg0 : tensor<f8E4M3FNUZ> to tensor<f16>\n"
+        "  return %0 : tensor<f16>\n"
+        "}\n"
+    )
+
+
+def test_steering_takes_out_only_the_trigger(cast_failure, cpu):
+    knowledge = Knowledge().with_lesson(cast_failure.lesson)
+    case = buried_cast("f8E5M2").case(cpu.configuration)
+    steered = steer_around(case, knowledge)
+    assert steered.program.op_names == ["addf", "mulf"] and len(steered.program.results) == 2
+    assert judge(cpu.alone(steered), knowledge).outcome == "pass"
+
+    for wide in ("f32", "bf16"):
+        harmless = buried_cast(wide=wide).case(cpu.configuration)
+        assert steer_around(harmless, knowledge) is harmless
+
+
+def test_a_trigger_keeps_the_shape_that_it_needs(cpu):
+    def summed(size):
+        return one_op("reduce_sum", (f"{size}xf8E5M2",), to="f8E5M2", axes=(0,))
+
+    knowledge = Knowledge().with_lesson(triaged(cpu, summed(127)).lesson)
+    assert [knowledge.is_triggered_by(summed(size).program()) for size in (127, "n", 128, 2)] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+
+
+def test_a_bug_in_a_hidden_cast_reduces_to_that_cast(min_normal):
+    reproducer = min_normal.discovery.reproducer
+    assert (reproducer.ops, reproducer.inputs[0].tolist()) == (["truncf"], 15 * 2.0**-10)
+    assert "truncf from f32 to fp8 gives zero when the result is the smallest normal" in min_normal.discovery.name.title
+
+
+def test_a_repeat_through_another_type_and_op_needs_no_reduction(min_normal, cpu):
+    case = one_op("divf", ("8xf8E5M2", 1.75 * 2.0**-14), ("8xf8E5M2", 2)).case(cpu.configuration)
+    verdict = judge(cpu.alone(case), Knowledge().with_lesson(min_normal.lesson))
+    assert (verdict.outcome, verdict.known, verdict.wrong) == ("mismatch", {min_normal.discovery.name.signature}, None)
+
+
+def test_a_known_bug_hides_no_other_in_the_same_op(min_normal, cpu):
+    attempt = cpu.alone(one_op("truncf", ("2xf32", [0.0155, 3]), to="f8E4M3FN").case(cpu.configuration))
+    attempt.outputs[0][0][1] = 0
+    verdict = judge(attempt, Knowledge().with_lesson(min_normal.lesson))
+    assert verdict.known and verdict.wrong.index == (1,)
+
+
+def test_a_dropped_rounding_is_one_finding_whatever_follows(cpu):
+    def followed_by(name, **details):
+        graph = Graph()
+        narrow = graph.op("truncf", graph.input("f32", 1 + 2.0**-9), to="bf16")
+        graph.op(name, narrow, *([] if details else [graph.input("bf16", 1)]), **details)
+        return graph
+
+    report = triaged(cpu, followed_by("extf", to="f32"))
+    assert report.discovery.name.title == "[CPU] the rounding of an explicit truncf to bf16 is dropped"
+    verdict = judge(cpu.alone(followed_by("subf").case(cpu.configuration)), Knowledge().with_lesson(report.lesson))
+    assert verdict.known and not verdict.wrong
+
+
+def test_strict_reports_a_freedom_by_its_name(harness_for):
+    report = triaged(harness_for("llvm-cpu", strict=True), one_op("mulf", ("4xf32", 1e-40), ("4xf32", 3)))
+    assert report.discovery.name.title == "[CPU] f32 and bf16 subnormals are flushed to zero"
+
+
+def test_dropping_an_axis_rewrites_the_equation(cpu):
+    graph = one_op("matmul", ("2x3x4xf32",), ("2x4x5xf32",), to="2x3x5xf32", equation="bmk,bkn->bmn")
+    candidates = filter(None, shapes.drop_axes(Subject(graph.case(cpu.configuration))))
+    assert [each.program.nodes[0].attributes.equation for each in candidates] == [
+        "mk,kn->mn",
+        "bk,bkn->bn",
+        "bmk,bk->bm",
+    ]
+
+
+def test_a_value_that_is_cut_off_keeps_its_contents(cpu):
+    graph = Graph()
+    graph.op("negf", graph.op("addf", graph.input("2xf16", [1, 2]), graph.input("2xf16", 10)))
+    (candidate,) = filter(None, slicing.replace_by_input(Subject(graph.case(cpu.configuration))))
+    assert (candidate.program.op_names, candidate.input_sets[0][0].tolist()) == (["negf"], [11, 12])

@@ -1,0 +1,68 @@
+"""Signature tests are data: a real log, under the symptom that it should get.
+
+To add one, put a file in data/logs/ and run the tests with LPFUZZ_REWRITE=1. Read what that writes.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+from graphs import one_op
+
+from lpfuzz.corpus.case import Failure
+from lpfuzz.corpus.diagnostics import classify_exit, diagnose
+from lpfuzz.corpus.outcomes import Outcome
+from lpfuzz.corpus.signatures import name_failure, symptom_of
+from lpfuzz.generators.configuration import Configuration
+from lpfuzz.generators.targets import TARGETS
+
+LOGS = Path(__file__).parent / "data" / "logs"
+
+
+def failure_in(name):
+    log = (LOGS / name).read_text().partition("\n\n")[2]
+    return Failure(classify_exit(log, crashed="Stack dump" in log), log)
+
+
+@pytest.mark.parametrize("path", sorted(LOGS.iterdir()), ids=lambda path: path.stem)
+def test_symptom(path):
+    failure = failure_in(path.name)
+    header = f"SYMPTOM: {symptom_of(failure)}"
+    if os.environ.get("LPFUZZ_REWRITE"):
+        path.write_text(f"{header}\n\n{failure.log}")
+    assert path.read_text().splitlines()[0] == header
+    assert diagnose(failure.outcome, failure.log).marker in failure.log
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("rocm-fp8-negf.2.9.0.txt", "rocm-fp8-negf.3.2.0.txt"),
+        ("cpu-f16-maxnumf-link.3.14.0.txt", "cpu-f16-minnumf-link.3.14.0.txt"),
+    ],
+)
+def test_one_bug_has_one_symptom(names):
+    assert len({symptom_of(failure_in(name)) for name in names}) == 1
+
+
+def signatures(log_name):
+    configuration = Configuration(TARGETS["gfx942"])
+    graphs = [
+        one_op("reduce_sum", ("8xf16",), to="f16", axes=(0,)),
+        one_op("reduce_maximum", ("64xbf16",), to="bf16", axes=(0,)),
+        one_op("matmul", ("8xf16",), ("8xf16",), to="f32", equation="k,k->"),
+    ]
+    return [name_failure(each.case(configuration), failure_in(log_name), True).signature for each in graphs]
+
+
+def test_a_generic_message_needs_the_ops_too():
+    first_reduction, second_reduction, matmul = signatures("rocm-bf16-rmsnorm-distribute.3.14.0.txt")
+    assert first_reduction == second_reduction != matmul
+
+
+def test_a_specific_message_is_enough():
+    assert len(set(signatures("cpu-fp8-masked-reduction.3.14.0.txt"))) == 1
+
+
+def test_running_out_of_memory_is_no_crash():
+    assert classify_exit("LLVM ERROR: out of memory\nAllocation failed\nStack dump:\n", crashed=True) is Outcome.MEMORY
