@@ -49,9 +49,7 @@ def main() -> None:
     space = ProgramSpace.parse(given.dtypes, given.ops)
     ops = sum(len(generate_program(space, given.seed, index).op_names) for index in range(given.cases))
     elements = summary["targets"][given.target]["elements"]
-    print(
-        f"programs: {given.cases}, with {ops / given.cases:.1f} ops and {elements / given.cases:.0f} judged elements each"
-    )
+    print(f"programs: {given.cases}, with {ops / given.cases:.1f} ops and {elements // given.cases} elements each")
     print(f"lpfuzz:   {ours:.2f} programs per CPU-second")
     print(f"baseline: {baseline:.2f} programs per CPU-second, over {len(sources)} of them")
     print(f"ratio:    {ours / baseline:.2f}")

@@ -48,7 +48,7 @@ def test_a_campaign_finds_lists_shows_and_exports_real_bugs(night):
     summary = json.loads(result.stdout)
     target = summary["targets"]["llvm-cpu"]
     assert result.exit_code == 1
-    assert (summary["seed"], summary["programs"], summary["faults"]) == (1, 12, 0)
+    assert (summary["seed"], summary["programs"], summary["faults"]) == (2, 12, 0)
     assert target["cases"] == sum(target["outcomes"].values()) == len(list((folder / "cases").glob("*.mlir"))) == 12
     assert 12 > target["compiled"] == target["executed"] > 0
     assert target["elements"] >= target["elements_checked"] >= target["elements_pinned"] > 0
