@@ -1,0 +1,123 @@
+"""Reads a code object: the ELF file that holds kernels, their descriptors and their metadata.
+
+Source: LLVM's AMDGPUUsage, "Code Object Metadata" and "Kernel Descriptor".
+"""
+
+import io
+import struct
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgpack
+from elftools.elf.elffile import ELFFile
+
+from .chips import Chip
+from .errors import UnknownInstructionError
+
+_DESCRIPTOR = struct.Struct("<III4xq24xIIH")
+_SYMBOL = struct.Struct("<IB3xQQ")
+_FUNCTION = 2
+_METADATA_NOTE = 32
+
+
+@dataclass(frozen=True)
+class Argument:
+    kind: str
+    offset: int
+    size: int
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.kind.startswith("hidden_")
+
+
+@dataclass(frozen=True)
+class Symbol:
+    name: str
+    address: int
+    size: int
+    is_function: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    name: str
+    code: "CodeObject"
+    entry: int
+    """Where it starts in the code object's image."""
+    arguments: tuple[Argument, ...]
+    argument_bytes: int
+    lds_bytes: int
+    scratch_bytes: int
+    """For each lane."""
+    resources1: int
+    resources2: int
+    properties: int
+
+    @property
+    def explicit_argument_sizes(self) -> tuple[int, ...]:
+        return tuple(each.size for each in self.arguments if not each.is_hidden)
+
+
+class CodeObject:
+    def __init__(self, data: bytes) -> None:
+        elf: Any = ELFFile(io.BytesIO(data))
+        machine = elf["e_flags"] & 0xFF
+        if elf["e_machine"] != "EM_AMDGPU" or machine not in set(Chip):
+            raise UnknownInstructionError(f"code for machine {machine:#x}")
+        self.chip = Chip(machine)
+        sections = {each.name: each for each in elf.iter_sections()}
+        self.image = _image(elf)
+        """The loaded segments, each at its address."""
+        self.has_relocations = ".rela.dyn" in sections
+        table, names = (".symtab", ".strtab") if ".symtab" in sections else (".dynsym", ".dynstr")
+        self.symbols = _symbols(sections[table].data(), sections[names].data())
+        self._note: bytes = sections[".note"].data()
+        self._kernels: dict[str, Kernel] = {}
+
+    @property
+    def kernel_names(self) -> tuple[str, ...]:
+        return tuple(self._metadata)
+
+    def kernel(self, name: str) -> Kernel:
+        """Raises KeyError if there is none of this name."""
+        if name not in self._kernels:
+            metadata = self._metadata[name]
+            address = self.symbols[metadata[".symbol"]].address
+            lds, scratch, _, entry, *registers = _DESCRIPTOR.unpack_from(self.image, address)
+            arguments = tuple(Argument(a[".value_kind"], a[".offset"], a[".size"]) for a in metadata.get(".args", ()))
+            argument_bytes = metadata[".kernarg_segment_size"]
+            self._kernels[name] = Kernel(
+                name, self, address + entry, arguments, argument_bytes, lds, scratch, *registers
+            )
+        return self._kernels[name]
+
+    @cached_property
+    def _metadata(self) -> dict[str, Any]:
+        kernels, position = {}, 0
+        while position < len(self._note):
+            name_size, size, kind = struct.unpack_from("<III", self._note, position)
+            start = position + 12 + name_size + -name_size % 4
+            if kind == _METADATA_NOTE:
+                document: Any = msgpack.unpackb(self._note[start : start + size])
+                kernels |= {each[".name"]: each for each in document["amdhsa.kernels"]}
+            position = start + size + -size % 4
+        return kernels
+
+
+def _image(elf: Any) -> bytes:
+    segments = list(elf.iter_segments("PT_LOAD"))
+    image = bytearray(max(each["p_vaddr"] + each["p_memsz"] for each in segments))
+    for each in segments:
+        image[each["p_vaddr"] : each["p_vaddr"] + each["p_filesz"]] = each.data()
+    return bytes(image)
+
+
+def _symbols(table: bytes, names: bytes) -> dict[str, Symbol]:
+    # A pack has a thousand symbols, and pyelftools would take longer over them than the kernels take to run.
+    symbols = (
+        Symbol(names[name : names.index(0, name)].decode(), address, size, info & 0xF == _FUNCTION)
+        for name, info, address, size in _SYMBOL.iter_unpack(table)
+    )
+    return {each.name: each for each in symbols}
