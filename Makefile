@@ -8,7 +8,9 @@ fuzz: .venv/installed
 	$(BIN)/lpfuzz --minutes 2
 	$(BIN)/lpfuzz findings
 
+# doctor fetches qemu on first use, which is better done once than by every test process.
 test: .venv/installed
+	$(BIN)/lpfuzz doctor
 	$(BIN)/pytest --quiet --numprocesses auto
 
 lint: .venv/installed

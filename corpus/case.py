@@ -15,6 +15,16 @@ class Case:
     program: Program
     input_sets: tuple[InputSet, ...]
 
+    @property
+    def inputs_fit(self) -> bool:
+        """For a case that comes from a file."""
+        values = self.program.inputs
+        return bool(self.input_sets) and all(
+            [(each.shape, each.dtype) for each in inputs]
+            == [(each.type.sized(self.program.sizes(inputs)), each.element.dtype) for each in values]
+            for inputs in self.input_sets
+        )
+
 
 @dataclass(frozen=True)
 class Failure:

@@ -7,20 +7,17 @@ So a repeat needs no reduction, and a known bug hides no other error, even in th
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from ..generators.axes import feeding
 from ..generators.formats import F32, ElementType
 from ..generators.graph import Node
 from ..generators.ops import EXTF, TRUNCF, Form, Op
 from ..generators.program import InputSet, Program
-from ..oracles.allowed import AllowedSet
-from ..oracles.contracts import Contract, Freedom
+from ..oracles.allowed import AllowedSet, union
+from ..oracles.contracts import FLUSHED_F32, Contract, Freedom
 from ..oracles.expectation import Expectation, expect
 from ..oracles.rules import Application, Computed, apply_rule
-from ..oracles.sums import lowest_bit
-from ..oracles.symptoms import ErrorClass, ValueClass, operand_may_be, result_may_be, with_error
-from .patterns import occurrences
+from ..oracles.symptoms import ErrorClass, ValueClass, may_be_tie, operand_may_be, result_may_be, with_error
+from .patterns import is_large_enough, occurrences
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class Miscompile:
         if others or first.op is not cast or node.op.form in (Form.CAST, Form.CONSTANT):
             return False
         classes = {first.operands[0].element.type_class, first.result.element.type_class}
-        return element is not F32 and classes == {F32.type_class, element.type_class}
+        return element is not F32 and classes == {F32.type_class, element.type_class} and is_large_enough(node, first)
 
 
 Deviation = Liberty | Miscompile
@@ -89,7 +86,8 @@ def _is_akin(wanted: Node, node: Node) -> bool:
     """Reduction widens every type that it can, so f32 in a pattern means that the type does not matter."""
     pairs = zip((wanted.result, *wanted.operands), (node.result, *node.operands), strict=False)
     same_work = wanted.op.kin is node.op.kin and (wanted.op.combiner is None or node.op.combiner is not None)
-    return same_work and all(a.element is F32 or a.element.type_class == b.element.type_class for a, b in pairs)
+    same_types = all(a.element is F32 or a.element.type_class == b.element.type_class for a, b in pairs)
+    return same_work and same_types and is_large_enough(node, wanted)
 
 
 def _misread(bug: Miscompile, op: Application, position: int) -> Computed:
@@ -106,27 +104,13 @@ def _spoiled(bug: Miscompile, op: Application, result: Computed) -> AllowedSet:
     where = result_may_be(bug.value_class, result.values, element)
     for position, (operand, value) in enumerate(zip(op.operands, node.operands, strict=True)):
         where = where | feeding(node, position, operand_may_be(bug.value_class, operand.values, value.element))
+    if bug.value_class is ValueClass.TIE and node.op.is_elementwise:
+        where = may_be_tie(node, [each.values for each in op.operands])
     spoiled = with_error(result.values, element, bug.error_class, where)
-    if node.op.is_elementwise or node.op is bug.pattern.nodes[-1].op:
+    if node.op.is_elementwise or not node.op.rounds or node.op is bug.pattern.nodes[-1].op:
         return spoiled
-    # The bug is in a step of this fold. Any partial result may have met it, with any effect on the rest.
-    return with_error(spoiled, element, ErrorClass.GROSS, where | _may_pass_through(bug, op))
-
-
-def _may_pass_through(bug: Miscompile, op: Application) -> np.ndarray:
-    """Whether a partial result may be in the bug's class, though no operand and no final result is."""
-    shape = op.node.result.type.sized(op.sizes)
-    if bug.value_class in (ValueClass.NAN, ValueClass.INFINITY):
-        return np.zeros(shape, bool)
-    if bug.value_class in (ValueClass.SUBNORMAL, ValueClass.SUBNORMAL_EDGE):
-        # Only terms with bits below the smallest normal value can add up to less than it.
-        lowest_bits = np.ones(shape)
-        for position, operand in enumerate(op.operands[:2]):
-            lowest_bits = lowest_bits * feeding(op.node, position, _lowest_bit(operand), np.minimum)
-        return lowest_bits <= op.node.result.format.smallest_normal
-    return np.ones(shape, bool)
-
-
-def _lowest_bit(operand: Computed) -> np.ndarray:
-    low, high = operand.values.hull()
-    return np.where(low == high, lowest_bit(low), 0.0)
+    # The bug is in a step of this sum, so any partial sum may have met it.
+    if bug.error_class is ErrorClass.ZEROED and bug.value_class in (ValueClass.SUBNORMAL, ValueClass.SUBNORMAL_EDGE):
+        flushing = replace(FLUSHED_F32, flushes=(node.result.format,))
+        return union(spoiled, apply_rule(replace(op, contract=Contract((*op.contract.freedoms, flushing)))).values)
+    return with_error(spoiled, element, ErrorClass.GROSS, where)

@@ -47,6 +47,7 @@ _CLEAN_UPS = (
 _GENERIC = re.compile(
     r"^$|failed to (distribute|run translation|serialize|translate|bufferize)|large vector sizes"
     r"|stack allocation|shared memory|does not dominate|unresolved materialization"
+    r"|^the process|^a result has|^out-of-bounds|^the kernel|^the result depends"
 )
 
 # Passes that only run others say nothing, and which of them reports depends on the number of dispatches.

@@ -21,17 +21,16 @@ from ..oracles.symptoms import ErrorClass, ValueClass
 from .deviations import Liberty, Miscompile
 from .knowledge import Lesson
 from .outcomes import Execution, Outcome
-from .reproducer import Recipe, Reproducer, Result, Spot
+from .reproducer import Answer, Recipe, Reproducer, Result, Runner, Spot
 from .triggers import Trigger
 
 CASE_FORMAT = 1
 
 
 def reproducer_to_json(reproducer: Reproducer) -> Json:
-    configuration = reproducer.configuration
     return {
         "format": CASE_FORMAT,
-        "configuration": {**asdict(configuration), "target": configuration.target.name},
+        "configuration": configuration_to_json(reproducer.configuration),
         "program": reproducer.program and program_to_json(reproducer.program),
         "source": reproducer.source,
         "suffix": reproducer.suffix,
@@ -42,18 +41,16 @@ def reproducer_to_json(reproducer: Reproducer) -> Json:
         "recipe": asdict(reproducer.recipe),
         "results": [_result_to_json(result) for result in reproducer.results],
         "wrong": reproducer.wrong and asdict(reproducer.wrong),
+        "listing": reproducer.listing,
+        "answers": [{**asdict(each), "value": _optional_array(each.value)} for each in reproducer.answers],
     }
 
 
 def reproducer_from_json(data: Json) -> Reproducer:
     if data["format"] > CASE_FORMAT:
         raise UserError(f"This case has format {data['format']}, from a newer lpfuzz. Upgrade lpfuzz to read it.")
-    configuration = {
-        **_with_tuples(data["configuration"]),
-        "target": target_named(data["configuration"]["target"]),
-    }
     return Reproducer(
-        Configuration(**configuration),
+        configuration_from_json(data["configuration"]),
         data["program"] and program_from_json(data["program"]),
         data["source"],
         data["suffix"],
@@ -61,10 +58,20 @@ def reproducer_from_json(data: Json) -> Reproducer:
         Outcome(data["outcome"]),
         data["log"],
         Execution(data["execution"]),
-        Recipe(**_with_tuples(data["recipe"])),
+        _recipe_from_json(data["recipe"]),
         tuple(map(_result_from_json, data["results"])),
         data["wrong"] and Spot(**_with_tuples(data["wrong"])),
+        data["listing"],
+        tuple(map(_answer_from_json, data["answers"])),
     )
+
+
+def configuration_to_json(configuration: Configuration) -> Json:
+    return {**asdict(configuration), "target": configuration.target.name}
+
+
+def configuration_from_json(data: Json) -> Configuration:
+    return Configuration(**{**_with_tuples(data), "target": target_named(data["target"])})
 
 
 def lesson_to_json(lesson: Lesson) -> Json:
@@ -101,7 +108,7 @@ def _result_to_json(result: Result) -> Json:
         "low": array_to_json(expected.element.from_ordinals(expected.low)),
         "high": array_to_json(expected.element.from_ordinals(expected.high)),
         "nan": array_to_json(np.asarray(expected.nan)),
-        "actual": None if result.actual is None else array_to_json(result.actual),
+        "actual": _optional_array(result.actual),
     }
 
 
@@ -110,6 +117,20 @@ def _result_from_json(data: Json) -> Result:
     element = element_type_of(reference)
     expected = Expectation(element, element.ordinals(low), element.ordinals(high), nan)
     return Result(reference, expected, data["actual"] and array_from_json(data["actual"]))
+
+
+def _recipe_from_json(data: Json) -> Recipe:
+    runners = tuple(Runner(**_with_tuples(each)) for each in data["runners"])
+    return Recipe(**{**_with_tuples(data), "runners": runners})
+
+
+def _answer_from_json(data: Json) -> Answer:
+    value = data["value"] and array_from_json(data["value"])
+    return Answer(data["label"], Execution(data["execution"]), Outcome(data["outcome"]), value)
+
+
+def _optional_array(array: np.ndarray | None) -> Json | None:
+    return None if array is None else array_to_json(array)
 
 
 def _with_tuples(data: Json) -> Json:

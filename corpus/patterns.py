@@ -1,8 +1,10 @@
 """Finds a reduced program inside a larger one."""
 
+import math
 from collections.abc import Callable, Iterator
 
-from ..generators.graph import Node, Value
+from ..generators.axes import axis_labels
+from ..generators.graph import Dim, Node, Value
 from ..generators.program import Program
 
 Fits = Callable[[Node, Node], bool]
@@ -32,3 +34,34 @@ def occurrences(pattern: Program, program: Program, fits: Fits) -> Iterator[Node
         return False
 
     yield from (last for last in candidates[-1] if completes(len(candidates) - 1, {}, [last]))
+
+
+def is_large_enough(node: Node, wanted: Node) -> bool:
+    """Whatever shape reduction could not take from a pattern is taken to be needed."""
+    return all(map(_is_at_least, extents_of(node), extents_of(wanted)))
+
+
+def extents_of(node: Node) -> tuple[list[Dim], list[Dim]]:
+    """The sizes other than 1 of the op's parallel loops, and of its reducing loops."""
+    labels = axis_labels(node)
+    pairs = zip((*labels.operands, labels.result), (*node.operands, node.result), strict=True)
+    sizes = {letter: dim for letters, value in pairs for letter, dim in zip(letters, value.shape, strict=True)}
+    parallel, reducing = (
+        [sizes[each] for each in group if sizes[each] != 1] for group in (labels.result, labels.reduced)
+    )
+    return parallel, reducing
+
+
+def _is_at_least(found: list[Dim], needed: list[Dim]) -> bool:
+    """Whether the loops are as many, as long, as ragged and as dynamic. A dynamic size may be any size."""
+    found_static, needed_static = ([dim for dim in dims if isinstance(dim, int)] for dims in (found, needed))
+    dynamic = len(found) - len(found_static)
+    if len(found) < len(needed) or dynamic < len(needed) - len(needed_static):
+        return False
+    long_enough = math.prod(found_static) >= math.prod(needed_static)
+    return dynamic > 0 or (long_enough and _is_ragged(found_static) >= _is_ragged(needed_static))
+
+
+def _is_ragged(sizes: list[int]) -> bool:
+    """Whether a vector loop would need a tail."""
+    return any(size.bit_count() > 1 for size in sizes)

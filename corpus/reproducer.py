@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..generators.configuration import Configuration
+from ..generators.formats import element_type_of
+from ..generators.graph import TensorType
 from ..generators.program import InputSet, Program
 from ..oracles.expectation import Expectation
 from .case import Case, Failure
@@ -33,15 +35,38 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Runner:
+    """One way to run the compiled module."""
+
+    needs: str
+    test: str
+    """A shell command that succeeds where this way can work, given that its tool is on PATH."""
+    command: tuple[str, ...]
+    """Inputs and outputs follow it, as `file_arguments` spells them."""
+    is_emulated: bool = False
+
+
+@dataclass(frozen=True)
 class Recipe:
     """How to make the failure happen by hand."""
 
     build: str
     compile_command: tuple[str, ...]
-    run_command: tuple[str, ...]
-    """Empty if the case was not run."""
+    runners: tuple[Runner, ...]
+    """The best first. Empty if the case was not run."""
     cpu_seconds: float
     memory_bytes: int
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """What one configuration made of the same program and inputs."""
+
+    label: str
+    execution: Execution
+    outcome: Outcome
+    value: np.ndarray | None
+    """At the witness element, if there is one and the program ran."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +84,10 @@ class Reproducer:
     results: tuple[Result, ...] = ()
     wrong: Spot | None = None
     """The element that witnesses a wrong result."""
+    listing: str = ""
+    """The instructions that the emulator ran."""
+    answers: tuple[Answer, ...] = ()
+    """Of every configuration in the campaign, this one first, if there were several."""
 
     @property
     def case(self) -> Case:
@@ -72,3 +101,12 @@ class Reproducer:
     @property
     def ops(self) -> list[str]:
         return self.program.op_names if self.program else []
+
+
+def file_arguments(inputs: InputSet, results: int) -> list[str]:
+    """The arguments of `iree-run-module` that read input_N.bin and write output_N.bin."""
+    types = (TensorType(array.shape, element_type_of(array)) for array in inputs)
+    return [
+        *(f"--input={tensor}=@input_{position}.bin" for position, tensor in enumerate(types)),
+        *(f"--output=@output_{position}.bin" for position in range(results)),
+    ]

@@ -31,6 +31,7 @@ MIGRATIONS = (
         executed integer not null,
         steered integer not null,
         outcomes text not null,
+        unchecked_because text not null,
         elements integer not null,
         elements_checked integer not null,
         elements_pinned integer not null,

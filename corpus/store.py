@@ -134,6 +134,10 @@ class Store:
         row = {"signature": lesson.signature, "document": json.dumps(lesson_to_json(lesson))}
         self._db.table("lessons").insert({**row, "scope": narrow if isinstance(lesson, Trigger) else wide}, ignore=True)
 
+    def titles(self) -> dict[str, str]:
+        """By signature."""
+        return dict(self._db.execute("select signature, title from findings").fetchall())
+
     def add_fault(self, campaign_id: int, traceback: str, subject: str) -> None:
         if self._db.table("faults").count_where("campaign_id = ?", [campaign_id]) < _FAULTS_PER_CAMPAIGN:
             self._insert("faults", campaign_id=campaign_id, seen=_now(), traceback=traceback, subject=subject)
@@ -175,9 +179,9 @@ class Store:
 
 
 def _is_better(discovery: Discovery, known: Finding) -> bool:
-    """A reproducer that repeats beats one that does not, and then the one with fewer ops wins."""
-    offered = (discovery.is_flaky, not discovery.is_reduced, len(discovery.reproducer.ops))
-    return offered < (known.is_flaky, not known.is_reduced, len(known.reproducer.ops))
+    """A reproducer that repeats beats one that does not, and then the shorter one wins."""
+    offered = (discovery.is_flaky, not discovery.is_reduced, len(discovery.reproducer.source))
+    return offered < (known.is_flaky, not known.is_reduced, len(known.reproducer.source))
 
 
 def _scopes(configuration: Configuration) -> list[str]:

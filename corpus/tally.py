@@ -7,6 +7,8 @@ from ..generators.serialisation import Json
 from ..oracles.expectation import Coverage
 from .outcomes import Outcome
 
+OWN_FAULT = "lpfuzz itself failed"
+
 
 @dataclass
 class Tally:
@@ -18,6 +20,15 @@ class Tally:
     """Cases that had an op taken out, because it brings on a known failure or refusal."""
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     coverage: Coverage = field(default_factory=Coverage)
+    unchecked_because: Counter[str] = field(default_factory=Counter)
+    compared: int = 0
+    """Cases of a bundle for which both this device and the emulator have answers."""
+    unlike_emulator: list[str] = field(default_factory=list)
+    """The programs among them whose answers differ in any bit but a NaN's."""
+
+    @classmethod
+    def unchecked(cls, cases: int, reason: str) -> "Tally":
+        return cls(outcomes=Counter({Outcome.UNCHECKED: cases}), unchecked_because=Counter({reason: cases}))
 
     @property
     def cases(self) -> int:
@@ -29,6 +40,9 @@ class Tally:
         self.steered += other.steered
         self.outcomes += other.outcomes
         self.coverage += other.coverage
+        self.unchecked_because += other.unchecked_because
+        self.compared += other.compared
+        self.unlike_emulator += other.unlike_emulator
 
 
 @dataclass
@@ -48,6 +62,7 @@ class TargetProgress:
             "executed": tally.executed,
             "steered": tally.steered,
             "outcomes": {each.value: tally.outcomes[each] for each in Outcome if tally.outcomes[each]},
+            "unchecked_because": dict(tally.unchecked_because.most_common()),
             "elements": tally.coverage.elements,
             "elements_checked": tally.coverage.checked,
             "elements_pinned": tally.coverage.pinned,

@@ -1,21 +1,23 @@
 """The coordinator. It hands units of work to an executor, and is the only writer of the database."""
 
+import itertools
 import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from ..corpus.finding import Finding
-from ..corpus.outcomes import KINDS, Outcome
+from ..corpus.outcomes import KINDS
 from ..corpus.reproducer import Reproducer
 from ..corpus.store import Store
-from ..corpus.tally import Progress
+from ..corpus.tally import OWN_FAULT, Progress, Tally
 from ..generators.builder import generate_program
 from ..generators.errors import MachineError
 from .fuzzing import Fault, FuzzReport, FuzzUnit
+from .harness import Harness, Pack
 from .lane import Lane
 from .options import Options
 from .triage import TriageReport, TriageUnit
@@ -26,6 +28,8 @@ _GRACE_SECONDS = 20
 _BACKLOG_PER_JOB = 3
 _FIXED_PACK_SIZE = 16
 _TICK_SECONDS = 0.25
+
+PackKeeper = Callable[[Harness, Sequence[Pack]], None]
 
 
 class Observer(Protocol):
@@ -39,25 +43,35 @@ class _Suspect:
     case_id: int
     lane: Lane
     reproducer: Reproducer
+    counted: frozenset[str] = frozenset()
+    """The findings that already have a hit for the case that this came from."""
+    may_reduce: bool = True
 
 
 class Campaign:
-    def __init__(self, options: Options, lanes: Sequence[Lane], store: Store, observer: Observer) -> None:
+    def __init__(
+        self, options: Options, lanes: Sequence[Lane], store: Store, observer: Observer, keep: PackKeeper | None = None
+    ) -> None:
+        """`keep` gets every pack that compiled."""
+        self._keep = keep
         self._options, self._lanes, self._store, self._observer = options, lanes, store, observer
         self.progress = Progress(options.seed, {lane.name: lane.progress for lane in lanes})
         self._id = store.start_campaign(options.seed, {"targets": list(self.progress.targets), **options.to_json()})
         self._started = time.monotonic()
         self._stop_requested = False
         self._next_index = 0
+        # A target's variants take turns.
+        self._turns = [itertools.cycle([lane for lane in lanes if lane.name == name]) for name in self.progress.targets]
         self._batches: deque[tuple[Lane, range]] = deque()
         self._fuzzing: dict[Future[FuzzReport], tuple[Lane, range]] = {}
         self._triaging: dict[Future[TriageReport], _Suspect] = {}
         self._suspects: deque[_Suspect] = deque()
+        self._stuck: list[_Suspect] = []
         self._load_knowledge()
         by_configuration = {lane.harness.configuration: lane for lane in lanes}
         for case_id, reproducer in store.pending():
             lane = by_configuration.get(reproducer.configuration)
-            if lane and (lane.harness.device or not reproducer.recipe.run_command):
+            if lane and (lane.harness.device or not reproducer.recipe.runners):
                 self._suspects.append(_Suspect(case_id, lane, reproducer))
 
     def stop(self) -> None:
@@ -83,7 +97,7 @@ class Campaign:
     def _refreshed(self) -> Progress:
         self.progress.seconds = time.monotonic() - self._started
         self.progress.findings = self._store.count_findings()
-        waiting = (*self._suspects, *self._triaging.values())
+        waiting = (*self._suspects, *self._triaging.values(), *self._stuck)
         self.progress.pending = sum(each.reproducer.outcome in KINDS for each in waiting)
         return self.progress
 
@@ -95,12 +109,23 @@ class Campaign:
             if not triage_first and (batch := self._next_batch()):
                 lane, indices = batch
                 size = self._pack_size(lane)
-                unit = FuzzUnit(lane.harness, lane.knowledge, options.space, options.seed, indices, size, options.steer)
+                unit = FuzzUnit(
+                    lane.harness,
+                    lane.knowledge,
+                    options.space,
+                    options.seed,
+                    indices,
+                    size,
+                    options.steer,
+                    bool(self._keep),
+                )
                 self._fuzzing[executor.submit(unit)] = batch
             elif self._suspects:
                 suspect = self._take_suspect()
                 lane = suspect.lane
-                triage = TriageUnit(lane.harness, lane.knowledge, suspect.reproducer, options.reduce)
+                reduce = options.reduce and suspect.may_reduce
+                peers = tuple(each.harness for each in self._lanes if each is not lane)
+                triage = TriageUnit(lane.harness, lane.knowledge, suspect.reproducer, reduce, peers)
                 self._triaging[executor.submit(triage)] = suspect
             else:
                 return
@@ -121,9 +146,10 @@ class Campaign:
         """Programs that went to one target go to the others too, even once the time is up."""
         options, start = self._options, self._next_index
         if not self._batches and not self._is_past(0) and start != options.cases:
-            size = max(map(self._pack_size, self._lanes))
+            lanes = [next(variants) for variants in self._turns]
+            size = max(map(self._pack_size, lanes))
             self._next_index = min(start + size, options.cases or start + size)
-            self._batches.extend((lane, range(start, self._next_index)) for lane in self._lanes)
+            self._batches.extend((lane, range(start, self._next_index)) for lane in lanes)
             self._save_programs(range(start, self._next_index))
         return self._batches.popleft() if self._batches else None
 
@@ -151,9 +177,11 @@ class Campaign:
         subject = f"{lane.name}, seed {self._options.seed}, programs {indices.start} to {indices.stop - 1}"
         report = self._result_of(future.result, subject)
         if report is None:
-            lane.progress.tally.outcomes[Outcome.UNCHECKED] += len(indices)
+            lane.progress.tally.add(Tally.unchecked(len(indices), OWN_FAULT))
             return
         lane.progress.tally.add(report.tally)
+        if self._keep:
+            self._keep(lane.harness, report.packs)
         lane.note_failures(report.broken_packs, len(indices))
         for signature, count in report.hits.items():
             self._store.add_hits(signature, lane.name, count)
@@ -162,11 +190,16 @@ class Campaign:
             self._add_fault(fault)
 
     def _absorb_triage(self, future: Future[TriageReport], suspect: _Suspect) -> None:
-        self._store.drop_pending(suspect.case_id)
         report = self._result_of(future.result, suspect.reproducer.source)
         if report is None:
+            # The failure is real, whatever went wrong with us. If even this fails, it stays pending.
+            if suspect.may_reduce:
+                self._suspects.append(replace(suspect, may_reduce=False))
+            else:
+                self._stuck.append(suspect)
             return
-        for signature in report.known:
+        self._store.drop_pending(suspect.case_id)
+        for signature in report.known - suspect.counted:
             self._store.add_hits(signature, suspect.lane.name)
         discovery = report.discovery
         if discovery and discovery.reproducer.outcome in KINDS:
@@ -174,9 +207,11 @@ class Campaign:
             if finding_id is not None:
                 self.progress.new_findings.append(finding_id)
         if report.lesson:
-            self._store.add_lesson(suspect.lane.harness.configuration, report.lesson)
+            for configuration in (suspect.lane.harness.configuration, *report.also_holds_for):
+                self._store.add_lesson(configuration, report.lesson)
             self._load_knowledge()
-        self._add_suspects(suspect.lane, report.others)
+        counted = suspect.counted | report.known | {each.name.signature for each in [discovery] if each}
+        self._add_suspects(suspect.lane, report.others, counted)
 
     def _result_of(self, result: Callable[[], Any], subject: str) -> Any:
         try:
@@ -187,8 +222,8 @@ class Campaign:
             self._add_fault(Fault(traceback.format_exc(), subject))
             return None
 
-    def _add_suspects(self, lane: Lane, reproducers: Sequence[Reproducer]) -> None:
-        self._suspects.extend(_Suspect(self._store.add_pending(self._id, each), lane, each) for each in reproducers)
+    def _add_suspects(self, lane: Lane, cases: Sequence[Reproducer], counted: frozenset[str] = frozenset()) -> None:
+        self._suspects.extend(_Suspect(self._store.add_pending(self._id, each), lane, each, counted) for each in cases)
 
     def _add_fault(self, fault: Fault) -> None:
         self.progress.faults += 1

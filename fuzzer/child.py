@@ -15,7 +15,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from typing import IO, Any, TypeVar
 
-from .limits import WALL_FACTOR, Finished, Limits, capped_log, die_with_parent, lower_limit
+from .limits import Finished, Limits, capped_log, die_with_parent, lower_limit
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class Child:
         try:
             pickle.dump((function, arguments, limits), process.stdin)
             process.stdin.flush()
-            wall_seconds = limits.cpu_seconds * WALL_FACTOR if limits else None
+            wall_seconds = limits.cpu_seconds * limits.wall_factor if limits else None
             if not (answered := bool(select.select([process.stdout], [], [], wall_seconds)[0])):
                 process.kill()
             succeeded, answer = pickle.load(process.stdout)
@@ -102,6 +102,7 @@ def serve() -> None:
         function, arguments, limits = pickle.load(requests)
         if limits:
             lower_limit(resource.RLIMIT_CPU, math.ceil(time.process_time() + limits.cpu_seconds))
+            lower_limit(resource.RLIMIT_AS, limits.memory_bytes)
         try:
             answer = True, function(*arguments)
         except Exception as error:

@@ -1,13 +1,16 @@
 """The `lpfuzz` command."""
 
 import errno
+import signal
 import sqlite3
 from typing import Any
 
 import click
 
 from ..generators.errors import MachineError, UserError, unknown_name
+from .commands.bundles import bundle, run_bundle
 from .commands.doctor import doctor
+from .commands.emulate import emulate
 from .commands.findings import export, findings, show
 from .commands.run import run
 
@@ -47,6 +50,9 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except KeyboardInterrupt:
+            # Click would exit 1, which means a new finding.
+            raise SystemExit(128 + signal.SIGINT) from None
         except UserError as error:
             raise _BadInput(str(error)) from None
         except MachineError as error:
@@ -63,7 +69,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, findings, show, export, doctor],
+    commands=[run, findings, show, export, doctor, bundle, run_bundle, emulate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="lpfuzz")

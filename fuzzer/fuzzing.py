@@ -9,14 +9,14 @@ from ..corpus.case import Case, joined
 from ..corpus.knowledge import Knowledge
 from ..corpus.outcomes import Outcome
 from ..corpus.reproducer import Reproducer
-from ..corpus.tally import Tally
+from ..corpus.tally import OWN_FAULT, Tally
 from ..generators.builder import generate_program
 from ..generators.choices import SeededChoices
 from ..generators.errors import MachineError
 from ..generators.inputs import generate_inputs
 from ..generators.ops import MATMUL
 from ..generators.space import ProgramSpace
-from .harness import Attempt, Harness
+from .harness import Attempt, Harness, Pack
 from .steering import steer_around
 from .verdict import Verdict, judge, reproducer_of
 
@@ -39,6 +39,8 @@ class FuzzReport:
     """By the signature of a known finding."""
     suspects: list[Reproducer] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+    packs: list[Pack] = field(default_factory=list)
+    """What was compiled, if the unit is asked to keep it."""
     broken_packs: int = 0
     """Cases that failed in a pack, and so cost it a compile."""
 
@@ -52,6 +54,7 @@ class FuzzUnit:
     indices: range
     pack_size: int
     steer: bool
+    keeps_packs: bool = False
 
     def __call__(self) -> FuzzReport:
         report = FuzzReport()
@@ -81,50 +84,50 @@ class FuzzUnit:
     def _run_guarded(self, pack: list[Case], report: FuzzReport) -> None:
         """A fault costs only the case that brings it on."""
         try:
-            verdicts, joint = self._run(pack)
+            attempts, joint_attempts = self.harness.packed(pack)
+            verdicts, joint = self._judged(attempts, joint_attempts)
             suspects = [reproducer_of(each, self.harness) for each in (*verdicts, *joint) if self._needs_triage(each)]
         except (MachineError, OSError):
             raise
         except Exception:
             if len(pack) == 1:
-                report.tally.outcomes[Outcome.UNCHECKED] += 1
+                report.tally.add(Tally.unchecked(1, OWN_FAULT))
                 report.faults.append(Fault(traceback.format_exc(), repr(pack[0].program)))
             else:
                 self._run_guarded(pack[: len(pack) // 2], report)
                 self._run_guarded(pack[len(pack) // 2 :], report)
             return
         report.suspects += suspects
-        report.hits.update(signature for each in (*verdicts, *joint) for signature in each.known)
+        # Triage counts the hits of the cases that it gets.
+        report.hits.update(
+            signature for each in (*verdicts, *joint) if not each.is_unexplained for signature in each.known
+        )
+        report.broken_packs += sum(each.failure is not None for each in attempts) if len(pack) > 1 else 0
         for verdict in verdicts:
-            attempt = verdict.attempt
-            report.broken_packs += len(pack) > 1 and attempt.failure is not None
-            outcomes = Counter([verdict.outcome])
-            report.tally.add(Tally(attempt.compiled, attempt.outputs is not None, 0, outcomes, verdict.coverage))
+            report.tally.add(verdict.tally)
+        if self.keeps_packs:
+            report.packs += dict.fromkeys(each.pack for each in attempts if each.pack)
 
-    def _run(self, pack: list[Case]) -> tuple[list[Verdict], list[Verdict]]:
+    def _judged(self, attempts: list[Attempt], joint_attempts: list[Attempt]) -> tuple[list[Verdict], list[Verdict]]:
         """A verdict for each case, and those for failures that need several cases together."""
-        attempts, joint_attempts = self.harness.packed(pack)
         verdicts = [judge(each, self.knowledge) for each in attempts]
-        joint = [judge(each, self.knowledge) for each in joint_attempts]
+        wrong_together: list[Pack] = []
         for position, verdict in enumerate(verdicts):
-            neighbours = verdict.attempt.pack
-            if verdict.wrong and len(neighbours) > 1:
+            shared = verdict.attempt.pack
+            if verdict.wrong and shared and len(shared.cases) > 1:
                 alone = judge(self.harness.alone(verdict.attempt.case), self.knowledge)
                 if alone.is_unexplained:
                     verdicts[position] = alone
                 else:
                     verdicts[position] = replace(verdict, wrong=None)
-                    joint.append(judge(_as_one(attempts, neighbours), self.knowledge))
-        return verdicts, joint
+                    wrong_together.append(shared)
+        whole = (
+            Attempt(joined(each.cases), True, None, tuple(each.outputs or ())) for each in dict.fromkeys(wrong_together)
+        )
+        return verdicts, [judge(each, self.knowledge) for each in (*joint_attempts, *whole)]
 
     def _needs_triage(self, verdict: Verdict) -> bool:
         return verdict.is_unexplained and (self.steer or verdict.outcome is not Outcome.UNSUPPORTED)
-
-
-def _as_one(attempts: list[Attempt], pack: tuple[Case, ...]) -> Attempt:
-    outputs = [each.outputs for each in attempts if each.pack is pack and each.outputs]
-    calls = tuple(tuple(array for each in call for array in each) for call in zip(*outputs, strict=True))
-    return Attempt(joined(list(pack)), True, outputs=calls)
 
 
 def _is_slow_to_compile(case: Case) -> bool:

@@ -5,16 +5,34 @@ from dataclasses import dataclass, field, replace
 
 from ..corpus.case import Case, Failure, joined, packed_inputs
 from ..corpus.outcomes import Execution, Outcome
+from ..corpus.signatures import symptom_of
 from ..generators.configuration import Configuration
 from ..generators.graph import TensorType
 from ..generators.printers.mlir import print_mlir
 from ..generators.printers.source import Origin, Printer
-from .compilers.compiler import Compiler
+from .compilers.compiler import Artifact, Compiler
 from .devices.device import Call, Device, Outputs
 from .limits import Limits
 
 # A pack's time limit grows by this much for each program after the first.
 _SECONDS_PER_PROGRAM = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Pack:
+    cases: list[Case]
+    artifact: Artifact
+    outputs: list[Outputs] | None = None
+    """Of the whole function, for each call."""
+
+    def attempts(self) -> list["Attempt"]:
+        if self.outputs is None:
+            return [Attempt(case, True, pack=self) for case in self.cases]
+        ends = itertools.accumulate((len(case.program.results) for case in self.cases), initial=0)
+        return [
+            Attempt(case, True, outputs=tuple(each[a:b] for each in self.outputs[: len(case.input_sets)]), pack=self)
+            for case, (a, b) in zip(self.cases, itertools.pairwise(ends), strict=True)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +46,8 @@ class Attempt:
     """One for each input set, if it ran."""
     blamed: tuple[int, ...] = ()
     """The ids of the values that the diagnostics point at."""
-    pack: tuple[Case, ...] = ()
-    """The cases that it was compiled with, itself included."""
+    pack: Pack | None = None
+    """What it was compiled into."""
 
 
 @dataclass(frozen=True)
@@ -65,30 +83,41 @@ class Harness:
         parts, joint = first + second, first_joint + second_joint
         # Time and memory add up, so a pack can exceed a limit with nothing wrong.
         innocent = failure.outcome in (Outcome.TIMEOUT, Outcome.MEMORY, Outcome.UNCHECKED)
-        if not innocent and not joint and not any(each.failure for each in parts):
-            joint = [Attempt(joined(cases), attempts[0].compiled, failure)]
+        if not innocent and not any(_may_have_caused(each, failure) for each in parts + joint):
+            joint.append(Attempt(joined(cases), attempts[0].compiled, failure))
         return parts, joint
 
     def _together(self, cases: list[Case]) -> tuple[list[Attempt], int | None]:
         """One compile and one run. Also the position of the case that a diagnostic points at."""
-        configuration = cases[0].configuration
-        limits = replace(self.limits, cpu_seconds=self.limits.cpu_seconds + _SECONDS_PER_PROGRAM * (len(cases) - 1))
         source = self.printer([case.program for case in cases])
-        artifact = self.compiler.compile(source, configuration, limits)
+        artifact = self.compiler.compile(source, cases[0].configuration, self._limits_for(cases))
         if isinstance(artifact, Failure):
             origins: list[Origin] = [source.origins[line] for line in artifact.lines if line in source.origins]
             blamed = tuple(origin.value for origin in origins)
             attempts = [Attempt(case, False, artifact, blamed=blamed) for case in cases]
             return attempts, origins[0].program if origins else None
+        return self.run(Pack(cases, artifact)), None
+
+    def run(self, pack: Pack) -> list[Attempt]:
         if self.device is None:
-            return [Attempt(case, True) for case in cases], None
-        outputs = self.device.run(artifact, calls_of(cases), configuration, limits)
+            return pack.attempts()
+        outputs = self.device.run(pack.artifact, _calls_of(pack.cases), self._limits_for(pack.cases))
         if isinstance(outputs, Failure):
-            return [Attempt(case, True, outputs) for case in cases], None
-        return split_outputs(cases, outputs), None
+            return [Attempt(case, True, outputs, pack=pack) for case in pack.cases]
+        return replace(pack, outputs=outputs).attempts()
+
+    def _limits_for(self, cases: list[Case]) -> Limits:
+        return replace(self.limits, cpu_seconds=self.limits.cpu_seconds + _SECONDS_PER_PROGRAM * (len(cases) - 1))
 
 
-def calls_of(cases: list[Case]) -> list[Call]:
+def _may_have_caused(part: Attempt, failure: Failure) -> bool:
+    """A crash need not look the same twice."""
+    if part.failure is None or part.failure.outcome is not failure.outcome:
+        return False
+    return failure.outcome is Outcome.CRASH or symptom_of(part.failure) == symptom_of(failure)
+
+
+def _calls_of(cases: list[Case]) -> list[Call]:
     calls = []
     for number, inputs in enumerate(packed_inputs(cases)):
         results = []
@@ -97,12 +126,3 @@ def calls_of(cases: list[Case]) -> list[Call]:
             results += [TensorType(each.type.sized(sizes), each.element) for each in case.program.results]
         calls.append(Call(inputs, tuple(results)))
     return calls
-
-
-def split_outputs(cases: list[Case], outputs: list[Outputs]) -> list[Attempt]:
-    ends = itertools.accumulate((len(case.program.results) for case in cases), initial=0)
-    pack = tuple(cases)
-    return [
-        Attempt(case, True, outputs=tuple(each[start:end] for each in outputs[: len(case.input_sets)]), pack=pack)
-        for case, (start, end) in zip(cases, itertools.pairwise(ends), strict=True)
-    ]

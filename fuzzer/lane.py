@@ -1,4 +1,4 @@
-"""One target's share of a campaign."""
+"""One configuration's share of a campaign."""
 
 from dataclasses import dataclass, field
 
@@ -26,14 +26,6 @@ class Lane:
     failure_rate: float = 0.1
     """The recent share of packed programs that broke their pack."""
 
-    @classmethod
-    def set_up(cls, compiler: Compiler, target: Target, device: str, strict: bool, limits: Limits) -> "Lane":
-        configuration = Configuration(target, compiler.name, compiler.version, strict=strict)
-        chosen = device_for(target, device)
-        if isinstance(chosen, NoDevice):
-            return cls(Harness(configuration, compiler, None, limits), TargetProgress("none", chosen.reason))
-        return cls(Harness(configuration, compiler, chosen, limits), TargetProgress(chosen.name))
-
     @property
     def name(self) -> str:
         return self.harness.configuration.target.name
@@ -47,3 +39,20 @@ class Lane:
     def note_failures(self, failures: int, programs: int) -> None:
         kept = (1 - _FORGETTING) ** programs
         self.failure_rate = self.failure_rate * kept + failures / programs * (1 - kept)
+
+
+def lanes_for(compiler: Compiler, target: Target, device: str, strict: bool, limits: Limits) -> list[Lane]:
+    """One for each variant of the target. They share their counts."""
+    harnesses, reasons = [], []
+    for variant in target.variants:
+        configuration = Configuration(
+            target, compiler.name, compiler.version, features=variant.features, flags=variant.flags, strict=strict
+        )
+        # A set-up that has failed once is not tried again for each variant.
+        chosen = reasons[0] if len(reasons) == len(harnesses) > 0 else device_for(configuration, device)
+        if isinstance(chosen, NoDevice):
+            reasons.append(chosen)
+        harnesses.append(Harness(configuration, compiler, None if isinstance(chosen, NoDevice) else chosen, limits))
+    names = dict.fromkeys(each.device.name if each.device else "none" for each in harnesses)
+    progress = TargetProgress("+".join(names), reasons[0].reason if reasons else "")
+    return [Lane(each, progress) for each in harnesses]

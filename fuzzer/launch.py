@@ -3,17 +3,16 @@
 import signal
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from ..corpus.store import Store
 from ..corpus.tally import Progress
-from ..generators.errors import MachineError
 from ..generators.targets import Target
-from .campaign import Campaign, Observer
-from .canary import what_is_broken
+from .campaign import Campaign, Observer, PackKeeper
+from .canary import require_working
 from .compilers.iree import IreeCompiler
-from .lane import Lane
+from .lane import Lane, lanes_for
 from .limits import Limits
 from .options import Options
 from .pool import LocalPool
@@ -21,28 +20,31 @@ from .pool import LocalPool
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def prepare_lanes(targets: Sequence[Target], device: str, strict: bool, limits: Limits) -> list[Lane]:
-    """A lane for each target, each shown to work."""
+def prepare_lanes(devices: Mapping[Target, str], strict: bool, limits: Limits) -> list[Lane]:
+    """The lanes of each target, each shown to work with the device that is asked for."""
     compiler = IreeCompiler.installed()
-    lanes = [Lane.set_up(compiler, target, device, strict, limits) for target in targets]
+    lanes = [lane for each in devices.items() for lane in lanes_for(compiler, *each, strict, limits)]
     for lane in lanes:
-        if problem := what_is_broken(lane.harness):
-            raise MachineError(
-                f"Adding two f32 vectors does not work for {lane.name}, so nothing else can be judged:\n{problem}"
-            )
+        require_working(lane.harness)
     return lanes
 
 
-def run_locally(options: Options, lanes: Sequence[Lane], store: Store, observer: Observer) -> Progress:
-    campaign = Campaign(options, lanes, store, observer)
+def run_locally(
+    options: Options, lanes: Sequence[Lane], store: Store, observer: Observer, keep: PackKeeper | None = None
+) -> Progress:
+    campaign = Campaign(options, lanes, store, observer, keep)
+    with local_workers(options.jobs, campaign.stop) as pool:
+        return campaign.run(pool)
+
+
+@contextmanager
+def local_workers(jobs: int, stop: Callable[[], None]) -> Iterator[LocalPool]:
+    """Ctrl-C calls `stop`."""
     # Workers are killed where they stand, so their temporary files go in one folder that we remove.
-    with (
-        tempfile.TemporaryDirectory(prefix="lpfuzz-", ignore_cleanup_errors=True) as scratch,
-        _on_stop_signal(campaign.stop),
-    ):
-        pool = LocalPool(options.jobs, {"TMPDIR": scratch})
+    with tempfile.TemporaryDirectory(prefix="lpfuzz-", ignore_cleanup_errors=True) as scratch, _on_stop_signal(stop):
+        pool = LocalPool(jobs, {"TMPDIR": scratch})
         try:
-            return campaign.run(pool)
+            yield pool
         finally:
             pool.shutdown(cancel_futures=True)
 

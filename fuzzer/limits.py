@@ -14,9 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 MAX_LOG_BYTES = 48 * 1024
-# Caps count CPU time, so that a loaded machine makes no false finding. This much more wall time
-# ends a process that hangs without computing.
-WALL_FACTOR = 30
+# For emulators and GPU drivers, which reserve far more address space than they use.
+ANY_ADDRESS_SPACE = 1 << 62
 
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
@@ -25,7 +24,10 @@ _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 @dataclass(frozen=True)
 class Limits:
     cpu_seconds: float = 20
+    """CPU time, so that a loaded machine makes no false finding."""
     memory_bytes: int = 4 << 30
+    wall_factor: float = 30
+    """This much more wall time ends a process that hangs without computing."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def run_limited(
         assert process.stdout is not None
         ended = False
         try:
-            output, ended = _read_output(process.stdout.fileno(), limits.cpu_seconds * WALL_FACTOR)
+            output, ended = _read_output(process.stdout.fileno(), limits.cpu_seconds * limits.wall_factor)
         finally:
             if not ended:
                 os.killpg(process.pid, signal.SIGKILL)

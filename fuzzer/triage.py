@@ -9,8 +9,10 @@ from ..corpus.reproducer import Reproducer
 from ..corpus.signatures import Name, name_failure, symptom_of
 from ..corpus.triggers import Trigger, only_scalars
 from ..corpus.wrong_results import name_wrong_result
+from ..generators.configuration import Configuration
 from ..generators.formats import FLOATS, ElementType, FloatFormat
 from ..generators.graph import Spelling
+from .differential import compare
 from .harness import Harness
 from .limits import cpu_seconds_used
 from .reduction import plain_inputs, plain_ops, shapes, slicing
@@ -19,37 +21,33 @@ from .verdict import Verdict, attempt_of, judge, reproducer_of
 
 REDUCTION_CPU_SECONDS = 45
 
-# These only take parts away, so what they leave still occurs in the original, and can be its trigger.
-_CUTTING_PASSES = (
+# These two groups only take parts away, so what they leave still occurs in the original, and can be its trigger.
+_OP_PASSES = (
     slicing.isolate_one_op,
     slicing.drop_results,
-    shapes.crop_to_one_element,
     slicing.stop_early,
     slicing.replace_by_input,
     slicing.drop_optional_operands,
-    shapes.drop_axes,
-    shapes.shorten_axes,
-    plain_ops.simplify_spelling,
 )
+_SHAPE_PASSES = (shapes.crop_to_one_element, shapes.drop_axes, shapes.shorten_axes, plain_ops.simplify_spelling)
+_REWRITING_PASSES = (plain_ops.open_up_op, slicing.bypass_op)
 _INPUT_PASSES = (plain_inputs.fill_inputs, plain_inputs.zero_elements, plain_inputs.round_elements)
-_WRONG_RESULT_PASSES = (
-    *_CUTTING_PASSES[:2],
-    plain_ops.open_up_op,
-    *_CUTTING_PASSES[2:],
-    slicing.bypass_op,
-    plain_ops.widen_types,
-    *_INPUT_PASSES,
-)
+# A slow compile is followed at a lower limit and exported at a lower one still, so that it repeats
+# when the machine is less busy, and on a faster one.
+_TIMEOUT_SHARE_FOLLOWED = 0.75
+_TIMEOUT_SHARE_EXPORTED = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class TriageReport:
     known: frozenset[str] = frozenset()
-    """The signatures of findings, made since the case was met, that explain it."""
+    """The signatures of the known findings that the case shows."""
     discovery: Discovery | None = None
     lesson: Lesson | None = None
     others: list[Reproducer] = field(default_factory=list)
     """Further failures that need triage."""
+    also_holds_for: tuple[Configuration, ...] = ()
+    """Other configurations in which the lesson's pattern fails in the same way."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +56,15 @@ class TriageUnit:
     knowledge: Knowledge
     suspect: Reproducer
     reduce: bool
+    peers: tuple[Harness, ...] = ()
+    """The campaign's other configurations. Each gets the reduced case too."""
 
     def __call__(self) -> TriageReport:
         started = cpu_seconds_used()
         recorded = judge(attempt_of(self.suspect), self.knowledge)
         if not recorded.is_unexplained:
             return TriageReport(recorded.known)
-        harness = self._harness_for(recorded)
+        harness = self._harness_for(recorded, _TIMEOUT_SHARE_FOLLOWED)
         if harness.device:
             harness.device.reset()
         reduction = Reduction(harness, self.knowledge, recorded, REDUCTION_CPU_SECONDS)
@@ -73,28 +73,33 @@ class TriageUnit:
             return self._unreduced(recorded, confirmed is None, reduction)
         reduction.best = confirmed
 
+        # Names are made from ops. Any that are left for lack of time would make a duplicate.
+        is_reduced = reduction.run(_OP_PASSES) or len(reduction.subject.program.op_names) == 1
+        exporting = self._harness_for(recorded, _TIMEOUT_SHARE_EXPORTED)
         if confirmed.wrong:
-            reduction.run(_WRONG_RESULT_PASSES)
-            reproducer = reproducer_of(reduction.best, harness)
-            name, lesson = name_wrong_result(reproducer, is_reduced=True)
+            reduction.run((*_REWRITING_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_INPUT_PASSES, *_OP_PASSES))
+            reproducer = reproducer_of(reduction.best, exporting)
+            name, lesson = name_wrong_result(reproducer, is_reduced)
         else:
-            name, lesson = self._reduce_failure(reduction)
-            reproducer = reproducer_of(reduction.best, harness)
+            name, lesson = self._reduce_failure(reduction, is_reduced)
+            reproducer = reproducer_of(reduction.best, exporting)
         others = [reproducer_of(each, harness) for each in reduction.others.values()]
         if confirmed.wrong and lesson and (wiser := self.knowledge.with_lesson(lesson)) is not self.knowledge:
             # One program can show two bugs, and reduction follows only one.
             rest = judge(confirmed.attempt, wiser)
             if rest.wrong and rest.known != confirmed.known:
                 others.append(reproducer_of(rest, harness))
-        discovery = Discovery(name, reproducer, True, False, cpu_seconds_used() - started)
-        return TriageReport(recorded.known - confirmed.known, discovery, lesson, others)
+        seconds = cpu_seconds_used() - started
+        answers, alike = compare(reduction.best, harness, self.peers)
+        discovery = Discovery(name, replace(reproducer, answers=answers), is_reduced, False, seconds)
+        is_pattern = isinstance(lesson, Trigger) and lesson.pattern == reproducer.program
+        return TriageReport(recorded.known, discovery, lesson, others, alike if is_pattern else ())
 
-    def _harness_for(self, recorded: Verdict) -> Harness:
-        """A slow compile is followed at half the limit, so that it repeats on a somewhat faster machine too."""
+    def _harness_for(self, recorded: Verdict, timeout_share: float) -> Harness:
         if recorded.outcome is not Outcome.TIMEOUT:
             return self.harness
         limits = self.harness.limits
-        return replace(self.harness, limits=replace(limits, cpu_seconds=limits.cpu_seconds / 2))
+        return replace(self.harness, limits=replace(limits, cpu_seconds=limits.cpu_seconds * timeout_share))
 
     def _unreduced(self, recorded: Verdict, is_flaky: bool, reduction: Reduction) -> TriageReport:
         if is_flaky and reduction.others:
@@ -105,20 +110,20 @@ class TriageUnit:
             name, lesson = name_failure(self.suspect.case, failure, is_reduced=False), None
         else:
             name, lesson = name_wrong_result(replace(self.suspect, wrong=recorded.wrong), is_reduced=False)
-        return TriageReport(discovery=Discovery(name, self.suspect, False, is_flaky, 0.0), lesson=lesson)
+        return TriageReport(recorded.known, Discovery(name, self.suspect, False, is_flaky, 0.0), lesson)
 
-    def _reduce_failure(self, reduction: Reduction) -> tuple[Name, Trigger]:
+    def _reduce_failure(self, reduction: Reduction, is_reduced: bool) -> tuple[Name, Trigger]:
         original = self.suspect.case.program
-        reduction.run(_CUTTING_PASSES)
+        reduction.run((*_SHAPE_PASSES, *_OP_PASSES))
         pattern = reduction.subject.program
         siblings = _failing_siblings(reduction)
         any_spelling = _fails_in_every_spelling(reduction)
         ran = reduction.best.attempt.compiled
-        reduction.run((slicing.bypass_op, *_CUTTING_PASSES, *(_INPUT_PASSES if ran else ())))
+        reduction.run((*_REWRITING_PASSES, *_SHAPE_PASSES, *_OP_PASSES, *(_INPUT_PASSES if ran else ())))
 
         attempt = reduction.best.attempt
         assert attempt.failure is not None
-        name = name_failure(attempt.case, attempt.failure, is_reduced=True)
+        name = name_failure(attempt.case, attempt.failure, is_reduced)
         kept = {node.result.id for node in pattern.nodes}
         scalars = only_scalars(node for node in original.nodes if node.result.id in kept)
         return name, Trigger(name.signature, symptom_of(attempt.failure), pattern, siblings, any_spelling, scalars)

@@ -1,5 +1,6 @@
 """Judges an attempt, and tells known bugs from new ones."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,11 +9,13 @@ from ..corpus.deviations import Deviation, applies_to, expect_despite
 from ..corpus.knowledge import Knowledge
 from ..corpus.outcomes import KINDS, Execution, Outcome
 from ..corpus.reproducer import Recipe, Reproducer, Result, Spot
+from ..corpus.tally import Tally
 from ..generators.program import InputSet
 from ..oracles.contracts import contract_for
 from ..oracles.expectation import Coverage, Expectation, expect
 from ..oracles.reference import reference
 from .devices.device import Outputs
+from .devices.runners import runners_for
 from .harness import Attempt, Harness
 
 
@@ -33,6 +36,16 @@ class Verdict:
         """Whether it needs triage. A refusal does too, to learn what brings it on."""
         failed = self.attempt.failure is not None and self.outcome in (*KINDS, Outcome.UNSUPPORTED)
         return self.wrong is not None or (failed and not self.known)
+
+    @property
+    def tally(self) -> Tally:
+        attempt = self.attempt
+        tally = Tally(outcomes=Counter([self.outcome]))
+        if self.outcome is Outcome.UNCHECKED:
+            lines = attempt.failure.log.splitlines() if attempt.failure else ["the oracle allows almost anything"]
+            tally = Tally.unchecked(1, lines[0].removeprefix("error: "))
+        executed = attempt.outputs is not None and self.outcome is not Outcome.UNCHECKED
+        return replace(tally, compiled=int(attempt.compiled), executed=int(executed), coverage=self.coverage)
 
     def narrowed(self) -> "Verdict":
         """The same, with only the input set that matters."""
@@ -87,11 +100,13 @@ def reproducer_of(verdict: Verdict, harness: Harness) -> Reproducer:
     recipe = Recipe(
         harness.compiler.describe(configuration),
         harness.compiler.command(configuration),
-        device.command(configuration) if device else (),
+        runners_for(configuration) if device else (),
         harness.limits.cpu_seconds,
         harness.limits.memory_bytes,
     )
     log = attempt.failure.log if attempt.failure else ""
+    pack = attempt.pack
+    listing = device.listing(pack.artifact) if device and pack and len(pack.cases) == 1 else ""
     execution = device.execution if device else Execution.COMPILED
     return Reproducer(
         configuration,
@@ -105,6 +120,7 @@ def reproducer_of(verdict: Verdict, harness: Harness) -> Reproducer:
         recipe,
         results,
         verdict.wrong,
+        listing,
     )
 
 

@@ -17,3 +17,9 @@ class Configuration:
     """Compiler flags beyond those that select the target."""
     strict: bool = False
     """Whether results are judged without the freedoms to skip a rounding or flush a value."""
+
+    @property
+    def label(self) -> str:
+        """Such as `aarch64 (sve2)`."""
+        variant = next((each.name for each in self.target.variants if each.features == self.features), "")
+        return f"{self.target.name} ({variant})" if variant else self.target.name

@@ -15,6 +15,15 @@ class Family(StrEnum):
 
 
 @dataclass(frozen=True)
+class Variant:
+    """One of the ways in which a campaign compiles for a target."""
+
+    name: str = ""
+    features: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Target:
     name: str
     family: Family
@@ -22,6 +31,17 @@ class Target:
     """The processor, as LLVM names it."""
     architecture: str | None = None
     """A CPU's instruction set. None is this machine's."""
+    variants: tuple[Variant, ...] = (Variant(),)
+    is_emulated_gpu: bool = False
+
+
+_AARCH64_VARIANTS = (
+    Variant("generic"),
+    Variant("fp16", ("+fullfp16",)),
+    # Matrix instructions appear only with data tiling.
+    Variant("bf16+i8mm", ("+fullfp16", "+fp16fml", "+bf16", "+dotprod", "+i8mm"), ("--iree-opt-data-tiling",)),
+    Variant("sve2", ("+sve2",), ("--iree-llvmcpu-enable-scalable-vectorization=true",)),
+)
 
 
 TARGETS = {
@@ -30,8 +50,9 @@ TARGETS = {
         Target("llvm-cpu", Family.CPU, "host"),
         Target("x86-64", Family.CPU, "x86-64", "x86_64"),
         Target("sapphirerapids", Family.CPU, "sapphirerapids", "x86_64"),
-        Target("aarch64", Family.CPU, "generic", "aarch64"),
-        *(Target(chip, Family.ROCM, chip) for chip in ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")),
+        Target("aarch64", Family.CPU, "generic", "aarch64", _AARCH64_VARIANTS),
+        *(Target(chip, Family.ROCM, chip, is_emulated_gpu=True) for chip in ("gfx90a", "gfx942", "gfx950")),
+        *(Target(chip, Family.ROCM, chip) for chip in ("gfx1100", "gfx1201")),
         *(Target(chip, Family.CUDA, chip) for chip in ("sm_80", "sm_89")),
     )
 }

@@ -52,7 +52,7 @@ class AllowedSet:
     @classmethod
     def anything(cls, where: Mask) -> "AllowedSet":
         high = np.where(where, np.inf, np.nan)
-        return cls.between(-high, high, where * (QUIET | SIGNALLING))
+        return cls.between(-high, high, np.asarray(where * (QUIET | SIGNALLING)))
 
     @property
     def low(self) -> np.ndarray:
@@ -77,6 +77,9 @@ class AllowedSet:
 
     def only_where(self, keep: Mask) -> "AllowedSet":
         return AllowedSet(np.where(keep, self.ends, np.nan), self.nan * keep)
+
+    def reshaped(self, shape: tuple[int, ...]) -> "AllowedSet":
+        return AllowedSet(self.ends.reshape(*self.ends.shape[:2], *shape), self.nan.reshape(shape))
 
     def with_nan(self, nan: np.ndarray) -> "AllowedSet":
         return AllowedSet(self.ends, nan)

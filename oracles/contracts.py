@@ -4,6 +4,7 @@ Paths are in IREE's source, under compiler/src/iree/compiler/. tests/test_freedo
 compiler taking each freedom.
 """
 
+import platform
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,6 +36,16 @@ def _everywhere(_configuration: Configuration) -> bool:
 
 def _on_cpu(configuration: Configuration) -> bool:
     return configuration.target.family is Family.CPU
+
+
+def _has_arm_f16(configuration: Configuration) -> bool:
+    if configuration.target.chip == "host":
+        return platform.machine() == "aarch64"
+    return not {"+fullfp16", "+sve2"}.isdisjoint(configuration.features)
+
+
+def _has_matrix_instructions(configuration: Configuration) -> bool:
+    return not _on_cpu(configuration) or "+bf16" in configuration.features
 
 
 REORDERED_SUMS = Freedom(
@@ -78,7 +89,31 @@ FLUSHED_F32 = Freedom(
     flushes=(F32, BF16),
 )
 
-FREEDOMS = (REORDERED_SUMS, ABSORBED_ADDITION, FUSED_MULTIPLY_ADD, WIDE_ACCUMULATOR, WIDE_BF16, FLUSHED_F32)
+FLUSHED_F16 = Freedom(
+    "flushed-f16",
+    "f16 subnormals are flushed to zero",
+    "the runtime's base/internal/fpu_state.c",
+    _has_arm_f16,
+    flushes=(F16,),
+)
+TRUNCATED_MATRIX_SUMS = Freedom(
+    "truncated-matrix-sums",
+    "a matrix instruction's additions do not round to nearest",
+    "arXiv 2511.10909 for AMD and NVIDIA; Arm's bfmmla rounds to odd",
+    _has_matrix_instructions,
+    survives_strict=True,
+)
+
+FREEDOMS = (
+    REORDERED_SUMS,
+    ABSORBED_ADDITION,
+    FUSED_MULTIPLY_ADD,
+    WIDE_ACCUMULATOR,
+    WIDE_BF16,
+    FLUSHED_F32,
+    FLUSHED_F16,
+    TRUNCATED_MATRIX_SUMS,
+)
 
 
 def _never_granted(type_class: str, formats: tuple[FloatFormat, ...]) -> tuple[Freedom, ...]:

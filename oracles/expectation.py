@@ -12,8 +12,10 @@ from .contracts import Contract
 from .rounding import rounded
 from .rules import Application, Computed, Rule, apply_rule
 
-# An element counts as checked when its allowed set holds at most this share of the type's bit patterns.
-CHECKED_SHARE = 1 / 16
+# An element counts as checked when its allowed set holds at most this share of the type's bit patterns,
+# and no more values than this many binades do.
+_CHECKED_SHARE = 1 / 16
+_CHECKED_BINADES = 4
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ class Expectation:
 
     def coverage(self) -> Coverage:
         sizes = (self.high - self.low + 1).sum(0) + self.nan
-        limit = max(1, CHECKED_SHARE * 2**self.element.width)
+        limit = 1
+        if isinstance(element := self.element, FloatFormat):
+            limit = min(_CHECKED_SHARE * 2**element.width, _CHECKED_BINADES * 2 ** (element.precision - 1))
         return Coverage(sizes.size, int((sizes <= limit).sum()), int((sizes == 1).sum()))
 
     def bit_ranges(self) -> Iterator[list[tuple[int, int]]]:

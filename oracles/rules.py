@@ -7,8 +7,9 @@ import numpy as np
 
 from ..generators import ops
 from ..generators.axes import aligned, axis_labels
+from ..generators.formats import ElementType
 from ..generators.graph import Node
-from ..generators.ops import Op
+from ..generators.ops import Form, Op
 from . import exact, extremes, sums
 from .allowed import AllowedSet, image, union
 from .contracts import ABSORBED_ADDITION, FUSED_MULTIPLY_ADD, Contract
@@ -24,6 +25,8 @@ class Computed:
     """The exact value, if this is a product that an addition may take as it is."""
     terms: sums.Terms | None = None
     """If this is a sum that may absorb what is added to it."""
+    origin: ElementType | None = None
+    """The type in which the product was computed. A cast back to it undoes a widening, and rounds nothing."""
 
 
 @dataclass(frozen=True)
@@ -54,25 +57,37 @@ def _constant(op: Application) -> Computed:
 def _add(op: Application) -> Computed:
     second = -op.addend(1) if op.node.op is ops.SUBF else op.addend(1)
     fused = any(operand.unrounded for operand in op.operands)
-    options = [op.result(image(exact.add, op.addend(0), second), via_f32=fused)]
+    total = image(exact.add, op.addend(0), second)
+    options = [op.result(total, via_f32=fused)]
     for position, operand in enumerate(op.operands):
         if operand.terms and op.node.op is ops.ADDF:
             options.append(_sum_from(op, operand.terms, op.addend(1 - position)))
-    return Computed(union(*options))
+    # A compiler may turn x + x into 2 * x, which then cannot overflow on its way to an addition.
+    doubles = op.node.op is ops.ADDF and op.node.operands[0] == op.node.operands[1]
+    return _product(op, union(*options), total) if doubles else Computed(union(*options))
+
+
+def _product(op: Application, values: AllowedSet, unrounded: AllowedSet) -> Computed:
+    if not op.contract.grants(FUSED_MULTIPLY_ADD):
+        return Computed(values)
+    return Computed(values, unrounded, origin=op.node.result.element)
 
 
 def _multiply(op: Application) -> Computed:
     product = image(np.multiply, op.operand(0).split_at_zero(), op.operand(1).split_at_zero())
-    return Computed(op.result(product), product if op.contract.grants(FUSED_MULTIPLY_ADD) else None)
+    return _product(op, op.result(product), product)
 
 
 def _divide(op: Application) -> Computed:
-    return Computed(op.result(image(np.divide, op.operand(0).split_at_zero(), op.operand(1).split_at_zero())))
+    divisor = op.operand(1).split_at_zero()
+    quotient = image(np.divide, op.operand(0).split_at_zero(), divisor)
+    # Dividing by a constant power of two is multiplying by its reciprocal.
+    is_product = (np.abs(np.frexp(divisor.ends)[0]) == 0.5).any((0, 1)).all()
+    return _product(op, op.result(quotient), quotient) if is_product else Computed(op.result(quotient))
 
 
 def _negate(op: Application) -> Computed:
-    unrounded = op.operands[0].unrounded
-    return Computed(_without_missing_zero(op, -op.operand(0)), unrounded and -unrounded)
+    return Computed(_without_missing_zero(op, -op.operand(0)))
 
 
 def _absolute(op: Application) -> Computed:
@@ -98,7 +113,7 @@ def _without_missing_zero(op: Application, values: AllowedSet) -> AllowedSet:
 
 
 def _extend(op: Application) -> Computed:
-    return Computed(op.operands[0].values, op.operands[0].unrounded)
+    return Computed(op.operands[0].values)
 
 
 def _truncate(op: Application) -> Computed:
@@ -175,7 +190,29 @@ Rule = Callable[[Application], Computed]
 
 
 def apply_rule(op: Application) -> Computed:
-    return RULES[op.node.op](op)
+    result = RULES[op.node.op](op)
+    return result if op.node.op.form in (Form.COMPARE, Form.MATMUL) else _if_folded_away(op, result)
+
+
+def _if_folded_away(op: Application, result: Computed) -> Computed:
+    """An op that hands on an operand, as `x * 1` and `max(x, x)` do, may vanish. Its user then meets the operand."""
+    products, terms = [result.unrounded] if result.unrounded else [], result.terms
+    for operand, value in zip(op.operands, op.node.operands, strict=True):
+        if not (operand.unrounded or operand.terms) or operand.values.nan.size != result.values.nan.size:
+            continue
+        shape = result.values.nan.shape
+        (low, high), (least, most) = operand.values.reshaped(shape).hull(), result.values.hull()
+        same, negated = (least <= low) & (high <= most), (least <= -high) & (-low <= most)
+        if operand.unrounded and op.node.op is not ops.TRUNCF:
+            product = operand.unrounded.reshaped(shape)
+            signed = ((product, same | np.isnan(low)), (-product, negated | np.isnan(low)))
+            products += [each.only_where(at) for each, at in signed if at.any()]
+        elif operand.unrounded and operand.origin is op.node.result.element:
+            products.append(operand.unrounded)
+        if operand.terms and value.type == op.node.result.type and (same | np.isnan(low)).all():
+            terms = terms or operand.terms
+    origins = (each.origin for each in (result, *op.operands) if each.unrounded)
+    return Computed(result.values, union(*products) if products else None, terms, next(origins, None))
 
 
 RULES: dict[Op, Rule] = {

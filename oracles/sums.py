@@ -11,7 +11,7 @@ import numpy as np
 
 from ..generators.formats import FloatFormat
 from .allowed import QUIET, AllowedSet, union
-from .contracts import WIDE_ACCUMULATOR, Contract
+from .contracts import TRUNCATED_MATRIX_SUMS, WIDE_ACCUMULATOR, Contract
 from .rounding import as_result
 
 # An addition in a wide accumulator may round twice. The first rounding is at least 2^13 times finer.
@@ -183,11 +183,13 @@ def _rounding_error(
     underflow = np.where(quantum < finest, 2 * terms.count * finest, 0.0)
     of_terms = underflow + (unit * terms.magnitude if rounds_terms else 0.0)
 
-    additions = np.maximum(terms.count - 2, 0)
+    # An addition that truncates errs by a whole step, as two that round to nearest do.
+    truncates = rounds_terms and contract.grants(TRUNCATED_MATRIX_SUMS)
+    additions = 2 * terms.count if truncates else np.maximum(terms.count - 2, 0)
     # The cap keeps the bound finite. It is useless long before.
     growth = np.expm1(np.minimum(additions * np.log1p(unit), 200))
     by_size = growth * (terms.magnitude + of_terms)
     by_count = additions * into.spacing((peak + of_terms) * (1 + growth)) / 2 * _DOUBLE_ROUNDING
 
     exact = (quantum >= finest) & (peak <= quantum * 2.0**into.precision)
-    return np.where(exact | (terms.count < 2), 0.0, of_terms + np.minimum(by_size, by_count))
+    return np.where(exact | (terms.count < (1 if truncates else 2)), 0.0, of_terms + np.minimum(by_size, by_count))

@@ -6,8 +6,10 @@ from enum import StrEnum
 import numpy as np
 
 from ..generators.formats import ElementType, FloatFormat, to_f64
+from ..generators.graph import Node
 from .allowed import QUIET, AllowedSet, Mask, union
 from .expectation import Expectation
+from .reference import exact_result
 
 Typed = tuple[AllowedSet, ElementType]
 
@@ -72,11 +74,20 @@ def classify_values(operands: Sequence[Typed], result: Typed, exact: float) -> V
         for each in ValueClass
         if result_may_be(each, *result).any() or any(operand_may_be(each, *operand).any() for operand in operands)
     )
-    element = result[1]
-    if value_class is not ValueClass.TIE:
-        return value_class
-    is_tie = isinstance(element, FloatFormat) and (exact / element.spacing(np.abs(exact))) % 1 == 0.5
-    return ValueClass.TIE if is_tie else ValueClass.ORDINARY
+    return ValueClass.ORDINARY if value_class is ValueClass.TIE and not _is_tie(exact, result[1]) else value_class
+
+
+def may_be_tie(node: Node, operands: Sequence[AllowedSet]) -> Mask:
+    """The elements of an elementwise op whose exact result may lie midway between two values."""
+    hulls = [each.hull() for each in operands]
+    uncertain = np.logical_or.reduce([low < high for low, high in hulls])
+    return uncertain | _is_tie(exact_result(node, [low for low, _ in hulls], {}), node.result.element)
+
+
+def _is_tie(exact: np.ndarray | float, element: ElementType) -> Mask:
+    if not isinstance(element, FloatFormat):
+        return np.False_
+    return (exact / element.spacing(np.abs(exact))) % 1 == 0.5
 
 
 def classify_error(

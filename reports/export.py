@@ -10,17 +10,16 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ..corpus.diagnostics import diagnose
 from ..corpus.documents import reproducer_to_json
 from ..corpus.finding import Finding
-from ..corpus.reproducer import SOURCE_STEM, Reproducer
+from ..corpus.outcomes import Execution, Outcome
+from ..corpus.reproducer import SOURCE_STEM, Reproducer, Runner, file_arguments
 from ..corpus.witness import witness_of
-from ..generators.formats import element_type_of
-from ..generators.graph import TensorType
 from ..oracles.contracts import contract_for
 from ..oracles.expectation import Expectation
 from .logs import excerpt
-from .numbers import witness_rows
+from .numbers import answer_rows, witness_rows
 
 # What an earlier export of the finding may have left, which would mislead beside a smaller case.
-_NUMBERED_FILE = re.compile(r"(input|expected|actual|allowed)_\d+\.(bin|txt)")
+_OPTIONAL_FILE = re.compile(r"(input|expected|actual|allowed)_\d+\.(bin|txt)|kernels\.s")
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -36,7 +35,7 @@ def export_finding(finding: Finding, folder: Path) -> None:
     files = export_files(finding)
     folder.mkdir(parents=True, exist_ok=True)
     for stale in folder.iterdir():
-        if _NUMBERED_FILE.fullmatch(stale.name) and stale.name not in files:
+        if _OPTIONAL_FILE.fullmatch(stale.name) and stale.name not in files:
             stale.unlink()
     for name, content in files.items():
         (folder / name).write_bytes(content)
@@ -55,13 +54,18 @@ def export_files(finding: Finding) -> dict[str, bytes]:
         if result.actual is not None:
             data[f"actual_{position}.bin"] = result.actual.tobytes()
 
+    if reproducer.listing:
+        data["kernels.s"] = reproducer.listing.encode()
+
     witness = witness_of(reproducer)
     rows = witness_rows(witness) if witness else []
     context = {
         "finding": finding,
         "case": reproducer,
         "source_file": source_file,
-        "run_command": _run_command(reproducer),
+        "runners": _runners(reproducer),
+        "files": file_arguments(reproducer.inputs, len(reproducer.results)),
+        "answer_rows": answer_rows(reproducer),
         "marker": diagnose(reproducer.outcome, reproducer.log).marker,
         "witness": witness,
         "witness_rows": rows,
@@ -73,15 +77,12 @@ def export_files(finding: Finding) -> dict[str, bytes]:
     return data | {name: text.encode() for name, text in texts.items()}
 
 
-def _run_command(reproducer: Reproducer) -> list[str]:
-    if not reproducer.recipe.run_command:
-        return []
-    types = (TensorType(array.shape, element_type_of(array)) for array in reproducer.inputs)
-    return [
-        *reproducer.recipe.run_command,
-        *(f"--input={tensor}=@input_{position}.bin" for position, tensor in enumerate(types)),
-        *(f"--output=@output_{position}.bin" for position in range(len(reproducer.results))),
-    ]
+def _runners(reproducer: Reproducer) -> list[Runner]:
+    """Hardware seldom shows a stray access or a race, so a fault that an emulator saw is best shown by it."""
+    runners = list(reproducer.recipe.runners)
+    if reproducer.outcome is Outcome.RUNTIME and reproducer.execution is Execution.EMULATED:
+        runners.sort(key=lambda each: not each.is_emulated)
+    return runners
 
 
 def _allowed_patterns(expected: Expectation) -> str:

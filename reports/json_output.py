@@ -3,7 +3,7 @@
 import math
 
 from ..corpus.finding import Finding
-from ..corpus.tally import Progress
+from ..corpus.tally import Progress, TargetProgress
 from ..corpus.witness import Witness, witness_of
 from ..generators.serialisation import Json
 from .numbers import json_numbers
@@ -18,8 +18,14 @@ def progress_json(progress: Progress) -> Json:
         "new_findings": len(progress.new_findings),
         "pending": progress.pending,
         "faults": progress.faults,
-        "targets": {name: target.to_json() for name, target in progress.targets.items()},
+        "targets": {name: _target_json(target) for name, target in progress.targets.items()},
     }
+
+
+def _target_json(target: TargetProgress) -> Json:
+    tally = target.tally
+    emulator = {"emulator": {"compared": tally.compared, "differing": tally.unlike_emulator}}
+    return target.to_json() | (emulator if tally.compared else {})
 
 
 def finding_json(finding: Finding) -> Json:
@@ -40,6 +46,15 @@ def finding_json(finding: Finding) -> Json:
         "log": reproducer.log,
         "witness": witness and _witness_json(witness),
         "execution": reproducer.execution,
+        "answers": [
+            {
+                "target": each.label,
+                "execution": each.execution,
+                "outcome": each.outcome,
+                "value": None if each.value is None else json_numbers(each.value),
+            }
+            for each in reproducer.answers
+        ],
         "reduced": finding.is_reduced,
         "flaky": finding.is_flaky,
         "first_seen": finding.first_seen,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..corpus.reproducer import Reproducer
 from ..corpus.witness import Witness
 from ..generators.formats import F32, FloatFormat, element_type_of, to_f64
 
@@ -60,4 +61,12 @@ def witness_rows(witness: Witness) -> list[tuple[str, str]]:
         (f"Actual ({element_type_of(witness.actual)})", with_bits(witness.actual)),
         ("Reference", with_bits(witness.reference)),
         ("Allowed", allowed_values(witness)),
+    ]
+
+
+def answer_rows(reproducer: Reproducer) -> list[tuple[str, str, str, str]]:
+    """For each target: its name, how it was run, the outcome, and its value at the witness element."""
+    return [
+        (each.label, each.execution, each.outcome, "" if each.value is None else with_bits(each.value))
+        for each in reproducer.answers
     ]

@@ -7,13 +7,15 @@ from rich.table import Table
 from rich.text import Text
 
 from ..corpus.finding import Finding
-from ..corpus.outcomes import KINDS, Outcome
+from ..corpus.outcomes import KINDS, Execution, Outcome
 from ..corpus.tally import Progress, Tally
 from ..corpus.witness import witness_of
 from .logs import excerpt
-from .numbers import witness_rows
+from .numbers import answer_rows, witness_rows
 
 _KIND_STYLES = {Outcome.MISMATCH: "bold red", Outcome.CRASH: "red", Outcome.RUNTIME: "red"}
+_SHORT_EXECUTION = {Execution.COMPILED: "compiled", Execution.EMULATED: "emulated", Execution.HARDWARE: "hardware"}
+_REASONS_SHOWN = 8
 
 
 def counted(count: int, noun: str) -> str:
@@ -21,14 +23,13 @@ def counted(count: int, noun: str) -> str:
 
 
 def findings_table(findings: Sequence[Finding]) -> Table:
-    table = _table("ID", "Kind", "Status", "Hits", "Targets", "Title")
+    table = _table("ID", "Kind", "Status", "Hits", "Targets", "How", "Title")
     for column in table.columns[:4]:
         column.no_wrap = True
     for finding in findings:
         hits = f"{sum(finding.hits.values()):,}"
-        table.add_row(
-            str(finding.id), _kind(finding), finding.status, hits, " ".join(finding.hits), Text(finding.title)
-        )
+        where = (" ".join(finding.hits), _SHORT_EXECUTION[finding.reproducer.execution])
+        table.add_row(str(finding.id), _kind(finding), finding.status, hits, *where, Text(finding.title))
     return table
 
 
@@ -44,7 +45,7 @@ def finding_details(finding: Finding) -> Text:
         ("Hits", ", ".join(f"{count:,} on {target}" for target, count in finding.hits.items())),
         ("Seen", f"first {finding.first_seen}, last {finding.last_seen}"),
         ("Compiler", reproducer.recipe.build),
-        ("This case", f"{reproducer.configuration.target.name}, {reproducer.execution}, {reduced}"),
+        ("This case", f"{reproducer.configuration.label}, {reproducer.execution}, {reduced}"),
     ]
     witness = witness_of(reproducer)
     parts = [
@@ -54,6 +55,11 @@ def finding_details(finding: Finding) -> Text:
         _labelled(witness_rows(witness)) if witness else Text(excerpt(reproducer.log)),
         Text(" ".join(reproducer.recipe.compile_command)),
     ]
+    if answers := answer_rows(reproducer):
+        parts.insert(
+            -1,
+            _labelled([(label, f"{outcome} {value}".strip() + f", {how}") for label, how, outcome, value in answers]),
+        )
     return Text("\n\n").join(parts)
 
 
@@ -82,7 +88,7 @@ def summary(progress: Progress, new_findings: Sequence[Finding], db_option: str)
     parts: list[RenderableType] = [
         Text(f"{counted(progress.programs, 'program')} in {pace}, seed {progress.seed}.", "bold"),
         targets_table(progress),
-        *(Text(line, "yellow") for line in _blind_spots(progress)),
+        *(Text(line, "yellow") for line in _remarks(progress)),
         Text(f"\n{counted(len(new_findings), 'new finding')}, {progress.findings:,} in all.", "bold"),
     ]
     if new_findings:
@@ -93,12 +99,18 @@ def summary(progress: Progress, new_findings: Sequence[Finding], db_option: str)
     return Group(*parts, Text("\nNext:" + "".join(f"\n  lpfuzz {each}{db_option}" for each in commands)))
 
 
-def _blind_spots(progress: Progress) -> Iterator[str]:
+def _remarks(progress: Progress) -> Iterator[str]:
     for name, target in progress.targets.items():
         if target.note:
             yield f"{name} was only compiled, so no wrong result could show: {target.note}."
         if steered := target.tally.steered:
             yield f"{name}: {counted(steered, 'case')} left out an op that is known to fail or be refused."
+        if compared := target.tally.compared:
+            differing = len(target.tally.unlike_emulator)
+            listed = " --json lists them." * bool(differing)
+            yield f"{name}: {differing:,} of {counted(compared, 'case')} differ from the emulator's answers.{listed}"
+        for reason, count in target.tally.unchecked_because.most_common(_REASONS_SHOWN):
+            yield f"{name}: {counted(count, 'case')} unchecked: {reason}."
     if progress.pending:
         yield f"Not yet confirmed: {counted(progress.pending, 'failing case')}. The next run does that first."
     if progress.faults:

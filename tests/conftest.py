@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from lpfuzz.fuzzer.compilers.iree import IreeCompiler
-from lpfuzz.fuzzer.lane import Lane
+from lpfuzz.fuzzer.lane import lanes_for
 from lpfuzz.fuzzer.limits import Limits
 from lpfuzz.generators.targets import TARGETS
 
@@ -14,8 +14,8 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def harness_for():
-    def make(target, strict=False, device="auto"):
-        return Lane.set_up(IreeCompiler.installed(), TARGETS[target], device, strict, Limits()).harness
+    def make(target, strict=False, device="auto", variant=0):
+        return lanes_for(IreeCompiler.installed(), TARGETS[target], device, strict, Limits())[variant].harness
 
     return make
 

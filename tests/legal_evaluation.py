@@ -81,6 +81,9 @@ class LegalEvaluation:
         product = exact if name == "mulf" and self.contract.grants(FUSED_MULTIPLY_ADD) else None
         if name == "negf" and operands[0].product is not None:
             product = -operands[0].product
+        for operand, number in zip(operands, numbers, strict=True):
+            if operand.product is not None and exact == number != 0 and self.coin():
+                return operand  # The op changes nothing, so it folds away.
         return Cell(self.rounded(exact, element), product)
 
     def apply(self, name, numbers):

@@ -102,6 +102,8 @@ def test_each_program_goes_to_every_target(tmp_path):
         (["--dtypes", ","], "at least one type"),
         (["--minutes", "nan"], "not a finite number"),
         (["--hours", "0"], "not in the range"),
+        (["--device", "hip"], "runs none of these targets"),
+        (["bundle", "-o", "out"], "Name the GPU"),
         (["findngs"], "Did you mean findings?"),
         (["findings"], "There is no database at lpfuzz.db"),
         (["export", "-o", "out"], "Name the findings"),

@@ -20,7 +20,7 @@ from lpfuzz.reports.export import export_finding
 
 COMPILER = IreeCompiler.installed().executable
 RUNNER = COMPILER.parents[2] / "_runtime_libs" / "iree-run-module"
-POSIX_TOOLS = ("sh", "awk", "od", "grep", "head", "cut", "cp", "rm", "mkdir", "chmod", "dirname", "sed")
+POSIX_TOOLS = ("sh", "awk", "od", "grep", "head", "cut", "cp", "rm", "mkdir", "chmod", "dirname", "sed", "wc", "uname")
 
 
 def exported(harness, graph, folder):

@@ -39,6 +39,14 @@ PROBES = {
     contracts.FLUSHED_F32: ("llvm-cpu", one_op("mulf", ("8xf32", 1e-40), ("8xf32", 1)), None),
     contracts.FUSED_MULTIPLY_ADD: ("llvm-cpu", fused_multiply_add(), None),
     contracts.ABSORBED_ADDITION: ("llvm-cpu", absorbed_addition(), None),
+    contracts.FLUSHED_F16: ("aarch64:1", one_op("addf", ("8xf16", 3e-5), ("8xf16", 3e-5)), None),
+    contracts.TRUNCATED_MATRIX_SUMS: (
+        "aarch64:2",
+        one_op(
+            "matmul", ("16x16xbf16", [1, 2.0**-30] + [0] * 14), ("16x16xbf16", 1), to="16x16xf32", equation="mk,kn->mn"
+        ),
+        1,
+    ),
     contracts.REORDERED_SUMS: (
         "llvm-cpu --iree-llvmcpu-reassociate-fp-reductions",
         one_op("reduce_sum", ("256xf32", [2.0**24] + [1] * 255), to="f32", axes=(0,)),
@@ -56,8 +64,11 @@ PROBES = {
 def test_the_compiler_takes_the_freedom(freedom, harness_for):
     setting, graph, in_order = PROBES[freedom]
     target, *flags = setting.split()
-    harness = harness_for(target)
-    configuration = replace(harness.configuration, flags=tuple(flags))
+    target, _, variant = target.partition(":")
+    harness = harness_for(target, variant=int(variant or 0))
+    if harness.device is None:
+        pytest.skip(f"{target} cannot run here; `lpfuzz doctor` says why")
+    configuration = replace(harness.configuration, flags=(*harness.configuration.flags, *flags))
     contract = contract_for(configuration)
     actual = harness.alone(graph.case(configuration)).outputs[0][0]
 

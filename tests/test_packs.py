@@ -99,3 +99,10 @@ def test_a_known_compile_failure_stays_out_of_the_packs(cpu, tmp_path):
     assert any(
         "f8E5M2> to tensor" in each.text or "f8E5M2 to f32" in each.text for each in harness.compiler.sources[-4:]
     )
+
+
+def test_a_fault_in_reduction_loses_no_failure(cpu, tmp_path, monkeypatch):
+    monkeypatch.setattr("lpfuzz.fuzzer.reduction.driver.Reduction.run", lambda *_: 1 / 0)
+    harness = tampered(cpu, answer=lambda _source: Failure(Outcome.CRASH, "LLVM ERROR: planted\n"))
+    progress, findings = campaign(harness, tmp_path / "db", 1, "f32", "arithmetic")
+    assert (progress.faults, [(each.kind, each.is_reduced) for each in findings]) == (1, [("crash", False)])

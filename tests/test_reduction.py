@@ -1,8 +1,12 @@
 """Reduction and naming, from known starts, on the real compiler's real bugs."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 from graphs import Graph, one_op
 
+from lpfuzz.corpus.deviations import Miscompile
 from lpfuzz.corpus.knowledge import Knowledge
 from lpfuzz.fuzzer.reduction import shapes, slicing
 from lpfuzz.fuzzer.reduction.subject import Subject
@@ -10,6 +14,7 @@ from lpfuzz.fuzzer.steering import steer_around
 from lpfuzz.fuzzer.triage import TriageUnit
 from lpfuzz.fuzzer.verdict import judge, reproducer_of
 from lpfuzz.generators.graph import Spelling
+from lpfuzz.oracles.symptoms import ErrorClass, ValueClass
 
 
 def triaged(harness, graph, knowledge=None):
@@ -126,3 +131,30 @@ def test_a_value_that_is_cut_off_keeps_its_contents(cpu):
     graph.op("negf", graph.op("addf", graph.input("2xf16", [1, 2]), graph.input("2xf16", 10)))
     (candidate,) = filter(None, slicing.replace_by_input(Subject(graph.case(cpu.configuration))))
     assert (candidate.program.op_names, candidate.input_sets[0][0].tolist()) == (["negf"], [11, 12])
+
+
+def with_wrong_answer(harness, graph, answer):
+    attempt = harness.alone(graph.case(harness.configuration))
+    return replace(attempt, outputs=((np.full_like(attempt.outputs[0][0], answer),),))
+
+
+@pytest.mark.parametrize("name", ["reduce_maximum", "reduce_sum"])
+def test_a_known_bug_in_rounding_does_not_excuse_any_fold(name, min_normal, cpu):
+    graph = one_op(name, ("4xf8E4M3FN", [0.140625, 3, 7, 0]), to="f8E4M3FN", axes=(0,))
+    verdict = judge(with_wrong_answer(cpu, graph, -448), Knowledge().with_lesson(min_normal.lesson))
+    assert verdict.wrong and not verdict.known
+
+
+def test_a_known_bug_at_ties_excuses_only_ties(cpu):
+    def cast(number):
+        return one_op("truncf", ("f32", number), to="f16")
+
+    known = Knowledge().with_lesson(Miscompile("tie", cast(1).program(), ValueClass.TIE, ErrorClass.ONE_ULP))
+    at_tie, elsewhere = (judge(with_wrong_answer(cpu, cast(each), 1 + 2.0**-10), known) for each in (1 + 2.0**-11, 1))
+    assert (at_tie.known, at_tie.wrong) == ({"tie"}, None) and elsewhere.wrong
+
+
+def test_a_reduction_without_time_is_not_called_reduced(cpu, monkeypatch):
+    monkeypatch.setattr("lpfuzz.fuzzer.triage.REDUCTION_CPU_SECONDS", 0)
+    discovery = triaged(cpu, buried_cast()).discovery
+    assert not discovery.is_reduced and "a program fails to compile" in discovery.name.title

@@ -75,6 +75,18 @@ def test_a_freedom_applies_per_use():
     assert allowed(graph, STRICT) == ["0.0"]
 
 
+@pytest.mark.parametrize(
+    ("name", "other", "sign"),
+    [("mulf", 1, 1), ("mulf", -1, -1), ("divf", 1, 1), ("subf", 0, 1), ("minimumf", INF, 1), ("maximumf", None, 1)],
+)
+def test_a_product_may_fuse_through_an_op_that_folds_away(name, other, sign):
+    graph = Graph()
+    product = graph.op("mulf", graph.input("f32", 1 + 2.0**-12), graph.input("f32", 1 + 2.0**-12))
+    same = graph.op(name, product, product if other is None else graph.input("f32", other))
+    graph.op("addf", same, graph.input("f32", -sign))
+    assert sorted(allowed(graph)) == sorted(repr(sign * each) for each in (2.0**-11, 2.0**-11 + 2.0**-24))
+
+
 def test_an_uncertain_select_allows_both_branches_and_nothing_between():
     graph = Graph()
     condition = graph.op("cmpf", graph.input("f32", 1e-40), graph.input("f32", 0), to="i1", predicate="ogt")

@@ -10,17 +10,17 @@ from .shared import db_option, json_option, print_json, print_rich
 @db_option
 @json_option
 def doctor(as_json: bool, **_unused: object) -> None:
-    """Say what each target can do on this machine."""
+    """Say what each target can do here, and how to get the rest."""
     from ...reports.terminal import plain_table
     from ..canary import what_is_broken
     from ..compilers.iree import IreeCompiler
-    from ..lane import Lane
+    from ..lane import lanes_for
     from ..limits import Limits
 
     compiler = IreeCompiler.installed()
     targets = {}
     for target in TARGETS.values():
-        lane = Lane.set_up(compiler, target, "auto", False, Limits())
+        lane = lanes_for(compiler, target, "auto", False, Limits())[0]
         problem = what_is_broken(lane.harness)
         targets[target.name] = {
             "works": problem is None,

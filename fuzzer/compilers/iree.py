@@ -63,7 +63,7 @@ class IreeCompiler:
         if finished.status < 0:
             log += f"The compiler {finished.ending}.\n"
         if finished.was_stopped:
-            return Failure(Outcome.UNCHECKED, log)
+            return Failure(Outcome.UNCHECKED, f"the compiler {finished.ending}, sent by something else\n")
         if "No space left on device" in log:
             raise MachineError(f"The disk that holds {tempfile.gettempdir()} is full.")
         outcome = classify_exit(log, crashed=finished.status < 0)

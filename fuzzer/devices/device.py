@@ -8,7 +8,6 @@ import numpy as np
 
 from ...corpus.case import Failure
 from ...corpus.outcomes import Execution
-from ...generators.configuration import Configuration
 from ...generators.graph import TensorType
 from ...generators.program import InputSet
 from ..compilers.compiler import Artifact
@@ -20,8 +19,8 @@ Outputs = tuple[np.ndarray, ...]
 @dataclass(frozen=True)
 class Call:
     inputs: InputSet
-    results: tuple[TensorType, ...]
-    """With the sizes that these inputs give."""
+    results: tuple[TensorType, ...] | None
+    """With the sizes that these inputs give. None asks a GPU's device for whatever comes, as bytes."""
 
 
 class Device(Protocol):
@@ -33,13 +32,11 @@ class Device(Protocol):
     @property
     def execution(self) -> Execution: ...
 
-    def command(self, configuration: Configuration) -> tuple[str, ...]:
-        """What a person types to run an exported finding, before its inputs and outputs."""
-        ...
+    def run(self, artifact: Artifact, calls: Sequence[Call], limits: Limits) -> list[Outputs] | Failure: ...
 
-    def run(
-        self, artifact: Artifact, calls: Sequence[Call], configuration: Configuration, limits: Limits
-    ) -> list[Outputs] | Failure: ...
+    def listing(self, artifact: Artifact) -> str:
+        """The instructions that it runs, if it decodes them itself."""
+        ...
 
     def reset(self) -> None:
         """Makes the next run start in a fresh process."""

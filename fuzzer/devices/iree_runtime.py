@@ -1,6 +1,7 @@
 """Calls a module through IREE's Python runtime. This runs compiled code, so only a child process may."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -8,8 +9,8 @@ import numpy as np
 
 from ...corpus.case import Failure
 from ...corpus.outcomes import Outcome
+from ...generators.errors import MachineError
 from ...generators.formats import element_type_of
-from ...generators.graph import TensorType
 from ...generators.printers.source import ENTRY_POINT
 from .device import Call, Outputs
 
@@ -25,34 +26,48 @@ _HAL_TYPES = {
 }
 
 
+# The runtime raises each of these for some status code.
+_STATUSES = (RuntimeError, ValueError, IndexError, NotImplementedError)
+
+
 class _WrongShapeError(RuntimeError):
     pass
 
 
-def invoke(driver: str, module: bytes, calls: Sequence[Call]) -> list[Outputs] | Failure:
-    runtime, config = _runtime(driver)
+def invoke(
+    driver: str, module: bytes, calls: Sequence[Call], check: Callable[[], Failure | None] = lambda: None
+) -> list[Outputs] | Failure:
+    """`check` is asked after each call whether something went wrong that the runtime does not know of."""
+    runtime, config = open_driver(driver)
     outputs: list[Outputs] = []
     try:
         loaded = runtime.VmModule.copy_buffer(config.vm_instance, module)
         context = runtime.VmContext(config.vm_instance, [*config.default_vm_modules, loaded])
         function = loaded.lookup_function(ENTRY_POINT)
-        for call in calls:
+    except _STATUSES as status:
+        return Failure(Outcome.RUNTIME, f"{status}\n")
+    for number, call in enumerate(calls):
+        try:
             outputs.append(_call(runtime, config.device, context, function, call))
-    except (RuntimeError, ValueError, IndexError, NotImplementedError) as status:
-        # The runtime raises each of these for some status code.
-        return Failure(Outcome.RUNTIME, f"{status}\n", call=len(outputs))
+        except _STATUSES as status:
+            return Failure(Outcome.RUNTIME, f"{status}\n", call=number)
+        if failure := check():
+            return replace(failure, call=number)
     return outputs
 
 
 @cache
-def _runtime(driver: str) -> tuple[Any, Any]:
-    from iree import runtime
+def open_driver(driver: str) -> tuple[Any, Any]:
+    try:
+        from iree import runtime
 
-    return runtime, runtime.Config(driver)
+        return runtime, runtime.Config(device=runtime.get_device(driver))
+    except (ImportError, *_STATUSES) as error:
+        raise MachineError(f"IREE's runtime cannot open a {driver} device: {error}") from None
 
 
 def _call(runtime: Any, device: Any, context: Any, function: Any, call: Call) -> Outputs:
-    arguments, results = runtime.VmVariantList(len(call.inputs)), runtime.VmVariantList(len(call.results))
+    arguments, results = runtime.VmVariantList(len(call.inputs)), runtime.VmVariantList(0)
     for array in call.inputs:
         # As raw bytes, since the runtime's own conversions do not keep every NaN's bits.
         buffer = device.allocator.allocate_buffer_copy(
@@ -65,12 +80,15 @@ def _call(runtime: Any, device: Any, context: Any, function: Any, call: Call) ->
         arguments.push_ref(runtime.HalBufferView(buffer, list(array.shape), hal_type))
     context.invoke(function, arguments, results)
     views = (results.get_as_object(position, runtime.HalBufferView) for position in range(len(results)))
-    return tuple(_read(runtime, device, view, result) for view, result in zip(views, call.results, strict=True))
+    raw = [(_read(runtime, device, view), view.shape) for view in views]
+    if call.results is None:
+        return tuple(np.frombuffer(data, np.uint8) for data, _ in raw)
+    for (_, shape), result in zip(raw, call.results, strict=True):
+        if tuple(shape) != result.shape:
+            raise _WrongShapeError(f"error: a result has the wrong shape\n{shape} for {result}")
+    return tuple(result.element.from_bytes(*each) for each, result in zip(raw, call.results, strict=True))
 
 
-def _read(runtime: Any, device: Any, view: Any, result: TensorType) -> np.ndarray:
-    if tuple(view.shape) != result.shape:
-        raise _WrongShapeError(f"error: a result has shape {view.shape} in place of {list(result.shape)}")
+def _read(runtime: Any, device: Any, view: Any) -> bytes:
     as_bytes = runtime.HalBufferView(view.get_buffer(), [view.byte_length], runtime.HalElementType.UINT_8)
-    raw = runtime.DeviceArray(device, as_bytes, implicit_host_transfer=True).to_host().tobytes()
-    return result.element.from_bytes(raw, view.shape)
+    return runtime.DeviceArray(device, as_bytes, implicit_host_transfer=True).to_host().tobytes()

@@ -1,15 +1,18 @@
-"""Chooses the device that runs a target's code on this machine."""
+"""Chooses the device that runs a configuration's code on this machine."""
 
-import platform
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from ...generators.targets import Family, Target
+from ...generators.configuration import Configuration
+from ...generators.errors import MachineError, UserError
+from ...generators.targets import TARGETS, Family, Target
 from .device import Device
+from .emulator import EmulatorDevice
+from .hardware import lack_of_hardware
 from .native import NativeDevice
-
-# What a CPU needs for a chip's code beyond its architecture, as /proc/cpuinfo names it.
-_NEEDED_CPU_FLAGS = {"sapphirerapids": {"avx512_fp16", "avx512_bf16", "amx_tile"}}
+from .qemu import QemuDevice
+from .qemu_setup import launcher_for
+from .runners import DRIVERS
 
 
 @dataclass(frozen=True)
@@ -17,22 +20,37 @@ class NoDevice:
     reason: str
 
 
-def device_for(target: Target, wanted: str = "auto") -> Device | NoDevice:
+def _concerns(wanted: str, target: Target) -> bool:
+    """Whether `--device` says anything about this target. One that it does not concern gets `auto`."""
+    if wanted == "emulator":
+        return target.is_emulated_gpu or target.architecture == "aarch64"
+    return wanted in ("auto", "none", DRIVERS[target.family])
+
+
+def check_device_fits(wanted: str, targets: Sequence[Target]) -> None:
+    if not any(_concerns(wanted, target) for target in targets):
+        fitting = ", ".join(name for name, target in TARGETS.items() if _concerns(wanted, target))
+        raise UserError(f"--device {wanted} runs none of these targets. It runs {fitting}.")
+
+
+def device_for(configuration: Configuration, wanted: str = "auto") -> Device | NoDevice:
+    """`auto` prefers hardware, then an emulator. A device that is asked for by name is there, or an error."""
+    target = configuration.target
+    wanted = wanted if _concerns(wanted, target) else "auto"
     if wanted == "none":
         return NoDevice("--device none was given")
-    if target.family is not Family.CPU:
-        return NoDevice("lpfuzz cannot run GPU code")
-    if target.architecture not in (None, host_architecture()):
-        return NoDevice(f"this is no {target.architecture} machine")
-    if missing := _NEEDED_CPU_FLAGS.get(target.chip, set()) - _cpu_flags():
-        return NoDevice(f"this CPU lacks {', '.join(sorted(missing))}")
-    return NativeDevice()
-
-
-def host_architecture() -> str:
-    return {"arm64": "aarch64", "amd64": "x86_64"}.get(platform.machine().lower(), platform.machine())
-
-
-def _cpu_flags() -> set[str]:
-    cpuinfo = Path("/proc/cpuinfo")
-    return set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
+    lack = lack_of_hardware(configuration)
+    # Our look at the hardware can be wrong, as in a container. The canary has the last word.
+    if wanted != "emulator" and (wanted != "auto" or lack is None):
+        return NativeDevice(DRIVERS[target.family])
+    if target.is_emulated_gpu:
+        return EmulatorDevice()
+    if target.architecture == "aarch64":
+        try:
+            return QemuDevice(launcher_for(configuration.version))
+        except MachineError as error:
+            if wanted == "emulator":
+                raise
+            return NoDevice(str(error))
+    elsewhere = "" if target.family is Family.CPU else " (`lpfuzz bundle` takes code to a machine that has one)"
+    return NoDevice(f"{lack}{elsewhere}")

@@ -69,15 +69,15 @@ class Reduction:
     def has_time(self) -> bool:
         return cpu_seconds_used() < self._deadline
 
-    def run(self, passes: Sequence[Pass]) -> None:
-        """Goes round the passes until none of them helps."""
-        idle = 0
-        for each in itertools.cycle(passes):
-            if idle >= len(passes) or not self.has_time:
-                return
+    def run(self, passes: Sequence[Pass]) -> bool:
+        """Goes round the passes until none of them helps. Returns False if the time ran out first."""
+        rounds, idle = itertools.cycle(passes), 0
+        while idle < len(passes) and self.has_time:
+            each = next(rounds)
             idle += 1
             while self._improve(each(self.subject)):
                 idle = 1
+        return self.has_time
 
     def fails_alike(self, case: Case) -> Verdict | None:
         """The one place where a candidate is run and compared. It runs alone, as a reader will run it."""

@@ -71,9 +71,9 @@ def open_up_op(subject: Subject) -> Iterator[Case | None]:
         if node.op.form in (Form.CAST, Form.CONSTANT):
             continue
         operands = [subject.arrays[each] for each in node.operands]
-        for value, array in zip(node.operands, operands, strict=True):
-            yield _one_op(subject, EXTF, [array], value.element, F32)
         element = node.result.element
+        for value, array in zip(node.operands, operands, strict=True):
+            yield from (_one_op(subject, EXTF, [array], value.element, wide) for wide in (F32, element))
         unrounded = exact_result(node, operands, program.sizes(subject.case.input_sets[0]))
         yield _one_op(subject, TRUNCF, [F32.cast(unrounded)], F32, element)
         if not node.op.is_elementwise:

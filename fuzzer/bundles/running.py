@@ -1,0 +1,83 @@
+"""Runs a whole bundle, and stores what it finds."""
+
+import threading
+import time
+import traceback
+from concurrent.futures import FIRST_COMPLETED, wait
+from importlib import metadata
+from pathlib import Path
+
+from ...corpus.store import Store
+from ...corpus.tally import Progress, TargetProgress
+from ...generators.errors import MachineError, UserError
+from ..campaign import Observer
+from ..canary import require_working
+from ..devices.selection import NoDevice, check_device_fits, device_for
+from ..harness import Harness
+from ..launch import local_workers
+from .archive import Section
+from .replay import RecordedCompiler, ReplayUnit
+
+_TICK_SECONDS = 0.25
+
+
+def harnesses_for(sections: list[Section], device: str) -> list[Harness]:
+    check_device_fits(device, [each.configuration.target for each in sections])
+    harnesses = []
+    for section in sections:
+        configuration = section.configuration
+        _check_runtime(configuration.version)
+        chosen = device_for(configuration, device)
+        if isinstance(chosen, NoDevice):
+            raise MachineError(f"This machine cannot run the bundle's {configuration.label} code: {chosen.reason}.")
+        harnesses.append(Harness(configuration, RecordedCompiler(section), chosen))
+        require_working(harnesses[-1])
+    return harnesses
+
+
+def run_bundle(
+    path: Path, seed: int, sections: list[tuple[Section, Harness]], jobs: int, store: Store, observer: Observer
+) -> Progress:
+    targets = {h.configuration.target.name: TargetProgress(h.device.name) for _, h in sections if h.device}
+    progress, started = Progress(seed, targets), time.monotonic()
+    campaign_id = store.start_campaign(seed, {"targets": list(targets), "bundle": path.name})
+    stop = threading.Event()
+    with local_workers(jobs, stop.set) as pool:
+        units = (
+            ReplayUnit(path, section, number, harness) for section, harness in sections for number in section.packs
+        )
+        running = {pool.submit(unit): unit for unit in units}
+        while running and not stop.is_set():
+            known = len(progress.new_findings)
+            done = wait(running, _TICK_SECONDS, FIRST_COMPLETED).done
+            with store.transaction():
+                for future in done:
+                    unit = running.pop(future)
+                    try:
+                        report = future.result()
+                    except (MachineError, UserError, OSError):
+                        raise
+                    except Exception:
+                        progress.faults += 1
+                        store.add_fault(campaign_id, traceback.format_exc(), f"{path.name}, pack {unit.number}")
+                        continue
+                    targets[unit.section.configuration.target.name].tally.add(report.tally)
+                    added = (store.add_discovery(campaign_id, each, each.reproducer) for each in report.discoveries)
+                    progress.new_findings += filter(None, added)
+                progress.seconds, progress.findings = time.monotonic() - started, store.count_findings()
+                store.save_progress(campaign_id, progress, ended=not running or stop.is_set())
+            for finding_id in progress.new_findings[known:]:
+                observer.found(store.finding(finding_id))
+            observer.update(progress)
+    return progress
+
+
+def _check_runtime(version: str) -> None:
+    """A module runs only on its own release's runtime, and a refusal to load it would look like a finding."""
+    try:
+        installed = metadata.version("iree-base-runtime")
+    except metadata.PackageNotFoundError:
+        installed = "none"
+    if installed != version:
+        advice = f"Run: pip install iree-base-runtime=={version}"
+        raise MachineError(f"The bundle needs IREE's runtime {version}, and {installed} is installed. {advice}")

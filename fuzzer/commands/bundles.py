@@ -1,0 +1,70 @@
+"""`lpfuzz bundle` and `lpfuzz run-bundle`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...generators.errors import UserError
+from . import campaigns
+from .shared import console, db_option, json_option
+
+
+@click.command()
+@click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The bundle.")
+@campaigns.campaign_options
+def bundle(output: Path, **given: Any) -> None:
+    """Compile cases here, to run them on a machine with a GPU.
+
+    Failures to compile become findings here, as in any campaign. Ctrl-C ends the bundle early, and keeps it.
+    """
+    from ...corpus.store import Store
+    from ...reports.terminal import counted
+    from ..bundles.archive import BundleWriter
+
+    if not given["target"]:
+        raise click.UsageError("Name the GPU that will run the bundle, such as --target gfx942 or --target sm_80.")
+    targets, options = campaigns.parse_campaign(given)
+    if any(target.chip == "host" for target in targets):
+        raise UserError("llvm-cpu is this machine's own CPU, so its code may not run on another. Use x86-64.")
+    if output.resolve() == given["db"].resolve():
+        raise UserError("The bundle and the database must be two files.")
+    devices = {target: "emulator" if target.is_emulated_gpu else "none" for target in targets}
+    with BundleWriter(output) as writer, Store(given["db"], create=True) as store:
+        progress = campaigns.run_campaign(devices, options, store, given, writer.add)
+        for target in progress.targets.values():
+            target.note = target.note and "that is for `run-bundle` to see"
+        closing = "No case compiled, so no bundle was written."
+        if writer.cases:
+            writer.finish(options.seed, store)
+            size = f"{counted(writer.cases, 'case')}, {output.stat().st_size / 1e6:.1f} MB"
+            closing = f"Wrote {output} ({size}). On the other machine:\n  lpfuzz run-bundle {shlex.quote(output.name)}"
+        campaigns.conclude(progress, store, given, closing)
+
+
+@click.command("run-bundle")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@campaigns.device_option()
+@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Default: every usable core, up to 8.")
+@campaigns.fail_on_new_option
+@db_option
+@json_option
+def run_bundle(file: Path, device: str, jobs: int | None, **given: Any) -> None:
+    """Run and judge a bundle. It needs no compiler and no network."""
+    from ...corpus.store import Store
+    from ...reports.live import CampaignView
+    from ..bundles import archive, running
+    from ..options import usable_cores
+
+    seed, sections = archive.read_manifest(file)
+    harnesses = running.harnesses_for(sections, device)
+    errors = console(stderr=True)
+    names = dict.fromkeys(f"{each.configuration.target.name} ({each.execution})" for each in harnesses)
+    errors.print(f"Running {file} for {', '.join(names)}.", soft_wrap=True)
+    with Store(given["db"], create=True) as store:
+        with CampaignView(errors, None, None) as view:
+            # Each job holds a context on the GPU, which takes hundreds of megabytes of its memory.
+            jobs = jobs or min(usable_cores(), 8)
+            progress = running.run_bundle(file, seed, list(zip(sections, harnesses, strict=True)), jobs, store, view)
+        campaigns.conclude(progress, store, given)

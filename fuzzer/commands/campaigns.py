@@ -1,0 +1,140 @@
+"""What `run`, `bundle` and `run-bundle` share: a campaign's options, its start and its summary."""
+
+import math
+import secrets
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ...generators.targets import TARGETS, Target, target_named
+from .shared import DEFAULT_DB, console, db_option, json_option, print_json, print_rich
+
+if TYPE_CHECKING:
+    from ...corpus.store import Store
+    from ...corpus.tally import Progress
+    from ..campaign import PackKeeper
+    from ..options import Options
+
+_MAX_SEED = 2**63 - 1
+
+
+class _Duration(click.FloatRange):
+    def __init__(self) -> None:
+        super().__init__(min=0, max=1e7, min_open=True)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if math.isfinite(number) else self.fail(f"{value} is not a finite number.", param, ctx)
+
+
+def _count(name: str, text: str, most: int | None = None, **details: Any) -> Callable[..., Any]:
+    return click.option(name, type=click.IntRange(1, most), help=text, **{"metavar": "N", **details})
+
+
+def _flag(name: str, text: str) -> Callable[..., Any]:
+    return click.option(name, is_flag=True, help=text)
+
+
+def _names(name: str, metavar: str, text: str) -> Callable[..., Any]:
+    return click.option(name, multiple=True, metavar=metavar, help=text)
+
+
+def device_option(*more: str) -> Callable[..., Any]:
+    choices = click.Choice(["auto", "emulator", "hip", "cuda", *more])
+    return click.option("--device", type=choices, default="auto", help="`auto` prefers hardware to an emulator.")
+
+
+jobs_option = _count("--jobs", "Default: every usable core.")
+fail_on_new_option = _flag("--fail-on-new", "Exit 1 if there is a new finding.")
+
+_CAMPAIGN_OPTIONS = (
+    _names("--target", "T", f"Repeatable: {', '.join(TARGETS)}. Default: llvm-cpu."),
+    click.option("--hours", type=_Duration(), metavar="H", help="The budget. With none, it runs until interrupted."),
+    click.option("--minutes", type=_Duration(), metavar="M", help="The budget, added to --hours."),
+    _count("--cases", "The budget, in programs."),
+    click.option("--seed", type=click.IntRange(0, _MAX_SEED), metavar="N", help="Default: random, and printed."),
+    jobs_option,
+    _names("--dtypes", "A,B", "Types, by MLIR, numpy or torch name, or fp8. Default: all."),
+    _names("--ops", "A,B", "Op groups: arithmetic, cast, compare, reduce, matmul. Default: all."),
+    click.option("--frontend", type=click.Choice(["linalg"]), default="linalg", help="How programs are written."),
+    click.option("--compiler", type=click.Choice(["iree"]), default="iree", help="The compiler under test."),
+    _flag("--strict", "Grant no freedom that skips a rounding or flushes a value."),
+    _count("--timeout", "CPU-seconds for one program's compile.", 86400, default=20, show_default=True, metavar="S"),
+    _count("--memory", "Address space for one compile.", 4096, default=4, show_default=True, metavar="GIB"),
+    click.option("--save-cases", type=click.Path(file_okay=False, path_type=Path), help="Gets each program's source."),
+    _flag("--no-reduce", "Store failing cases as they are."),
+    _flag("--no-steer", "Leave known failures in the programs."),
+    _count("--pack", "Programs in one compile. Default: by the rate of failures.", 1024),
+    fail_on_new_option,
+    db_option,
+    json_option,
+)
+
+
+def campaign_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_CAMPAIGN_OPTIONS):
+        command = option(command)
+    return command
+
+
+def parse_campaign(given: dict[str, Any]) -> tuple[list[Target], "Options"]:
+    from ...generators.space import ProgramSpace
+    from ..options import Options, usable_cores
+
+    names = (name for each in given["target"] or ["llvm-cpu"] for name in each.split(","))
+    return list(dict.fromkeys(map(target_named, names))), Options(
+        seed=secrets.randbelow(10**9) if given["seed"] is None else given["seed"],
+        space=ProgramSpace.parse(given["dtypes"] or None, given["ops"] or None),
+        seconds=3600 * (given["hours"] or 0) + 60 * (given["minutes"] or 0) or None,
+        cases=given["cases"],
+        jobs=given["jobs"] or usable_cores(),
+        pack_size=given["pack"],
+        reduce=not given["no_reduce"],
+        steer=not given["no_steer"],
+        save_cases=given["save_cases"],
+    )
+
+
+def run_campaign(
+    devices: dict[Target, str],
+    options: "Options",
+    store: "Store",
+    given: dict[str, Any],
+    keep: "PackKeeper | None" = None,
+) -> "Progress":
+    from ...reports.live import CampaignView
+    from ...reports.terminal import counted
+    from ..launch import prepare_lanes, run_locally
+    from ..limits import Limits
+
+    if options.save_cases:
+        options.save_cases.mkdir(parents=True, exist_ok=True)
+    lanes = prepare_lanes(devices, given["strict"], Limits(given["timeout"], given["memory"] << 30))
+    names = ", ".join(dict.fromkeys(f"{lane.name} ({lane.harness.execution})" for lane in lanes))
+    errors = console(stderr=True)
+    errors.print(
+        f"Fuzzing IREE {lanes[0].harness.configuration.version} for {names}."
+        f" Seed {options.seed}, {counted(options.jobs, 'job')}. Ctrl-C stops and keeps everything.",
+        soft_wrap=True,
+    )
+    with CampaignView(errors, options.seconds, options.cases) as view:
+        return run_locally(options, lanes, store, view, keep)
+
+
+def conclude(progress: "Progress", store: "Store", given: dict[str, Any], closing: str = "") -> None:
+    from ...reports.json_output import progress_json
+    from ...reports.terminal import summary
+
+    new_findings = [each for each in store.findings() if each.id in progress.new_findings]
+    db = "" if store.path == DEFAULT_DB else f" --db {shlex.quote(str(store.path))}"
+    click.echo(err=True)
+    print_rich(summary(progress, new_findings, db), stderr=given["as_json"])
+    if closing:
+        click.echo(f"\n{closing}", err=given["as_json"])
+    if given["as_json"]:
+        print_json(progress_json(progress))
+    if given["fail_on_new"] and new_findings:
+        raise SystemExit(1)

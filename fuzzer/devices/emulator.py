@@ -1,0 +1,33 @@
+"""Runs AMD GPU modules on the emulator, under the real IREE runtime."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ...corpus.case import Failure
+from ...corpus.outcomes import Execution, Outcome
+from ..compilers.compiler import Artifact
+from ..limits import ANY_ADDRESS_SPACE, Limits
+from .device import Call, Outputs
+from .hip_standin.images import images_in
+from .isolation import process_of, run_isolated
+
+
+@dataclass(frozen=True)
+class EmulatorDevice:
+    name: str = "emulator"
+    execution: Execution = Execution.EMULATED
+
+    def run(self, artifact: Artifact, calls: Sequence[Call], limits: Limits) -> list[Outputs] | Failure:
+        from .hip_standin import emulation
+
+        limits = replace(limits, memory_bytes=ANY_ADDRESS_SPACE)
+        # The emulator counts steps to find a kernel that never ends. Being slow is our own failing.
+        return run_isolated(self, emulation.invoke, artifact.data, calls, limits, on_timeout=Outcome.UNCHECKED)
+
+    def listing(self, artifact: Artifact) -> str:
+        from .amdgpu.listing import disassemble
+
+        return "\n".join(map(disassemble, images_in(artifact.data)))
+
+    def reset(self) -> None:
+        process_of(self).stop()

@@ -1,0 +1,1 @@
+"""A stand-in for libamdhip64.so, through which the real IREE runtime drives the emulator."""

@@ -1,0 +1,161 @@
+"""The HIP calls that IREE's runtime makes, answered by the emulator.
+
+Work is done within the call that asks for it, so streams and events have nothing to do. Device
+pointers are host pointers. Every call reports success; what went wrong is kept for the caller.
+"""
+
+import ctypes
+import itertools
+import os
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..amdgpu.code_object import CodeObject, Kernel
+from ..amdgpu.errors import UnknownInstructionError
+from ..amdgpu.launch import launch
+from ..amdgpu.memory import DeviceMemory
+from .images import HEADER_BYTES, image_size
+from .shared_library import shared_library
+
+# Every argument is taken as a whole register. The top half of a 32-bit one means nothing.
+_LOW_HALF = 0xFFFFFFFF
+# By hipDeviceAttribute_t: the three largest block sizes, and the most shared memory of any chip.
+# Any other attribute is 0, so there are no memory pools and no managed memory.
+_ATTRIBUTES = {26: 1024, 27: 1024, 28: 1024, 74: 160 * 1024}
+
+_DO_NOTHING = """
+    CtxSetCurrent CtxPushCurrent CtxPopCurrent DeviceEnablePeerAccess DevicePrimaryCtxRelease EventDestroy
+    EventQuery EventRecord EventSynchronize FuncSetAttribute GetLastError HostRegister HostUnregister Init
+    MemPrefetchAsync SetDevice StreamDestroy StreamSynchronize StreamWaitEvent DeviceGetUuid GetDeviceProperties
+""".split()  # noqa: SIM905
+_GIVE_A_HANDLE = (
+    "CtxGetCurrent",
+    "DevicePrimaryCtxRetain",
+    "EventCreate",
+    "EventCreateWithFlags",
+    "StreamCreateWithFlags",
+)
+# The runtime looks these up, and calls them only in modes that we do not use.
+_NOT_MODELLED = """
+    DrvGraphAddMemcpyNode EventElapsedTime FreeAsync GraphAddEmptyNode GraphAddEventRecordNode GraphAddKernelNode
+    GraphAddMemsetNode GraphCreate GraphDestroy GraphExecDestroy GraphInstantiate GraphLaunch LaunchHostFunc
+    LaunchKernel MallocAsync MallocFromPoolAsync MallocManaged MemPoolCreate MemPoolDestroy MemPoolGetAttribute
+    MemPoolSetAttribute MemPoolTrimTo ModuleGetGlobal
+""".split()  # noqa: SIM905
+
+
+class HipStandIn:
+    def __init__(self) -> None:
+        self.problem: Exception | None = None
+        """The first thing that went wrong. Once it is set, no more kernels run."""
+        self._memory = DeviceMemory()
+        self._handles = itertools.count(1)
+        self._modules: dict[int, tuple[CodeObject, list[int]]] = {}
+        self._kernels: dict[int, Kernel] = {}
+        # The runtime calls from several threads.
+        self._lock = threading.Lock()
+        self._text = ctypes.create_string_buffer(b"lpfuzz emulator")
+        self._callbacks = {f"hip{name}": self._callback(function) for name, function in self._functions().items()}
+
+    def load(self, open_driver: Callable[[], object]) -> None:
+        """Makes the driver that `open_driver` opens use this in place of HIP."""
+        addresses = {name: ctypes.cast(each, ctypes.c_void_p).value or 0 for name, each in self._callbacks.items()}
+        with tempfile.TemporaryDirectory(prefix="lpfuzz-") as folder:
+            library = Path(folder, "libamdhip64.so")
+            library.write_bytes(shared_library(addresses))
+            # Naming the file keeps the runtime from falling back on a real HIP.
+            os.environ["IREE_HIP_DYLIB_PATH"] = f"file:{library}"
+            open_driver()
+
+    def _functions(self) -> dict[str, Callable[..., int | None]]:
+        def fill(dtype: type) -> Callable[..., None]:
+            def memset(target: int, value: int, count: int, *_: int) -> None:
+                pattern = np.full(count, value & _LOW_HALF, np.uint32).astype(dtype).tobytes()
+                ctypes.memmove(target, pattern, len(pattern))
+
+            return memset
+
+        def refuse(name: str) -> Callable[..., None]:
+            def refused(*_: int) -> None:
+                raise UnknownInstructionError(f"hip{name}")
+
+            return refused
+
+        def copy(target: int, source: int, size: int, *_: int) -> None:
+            ctypes.memmove(target, source, size)
+
+        def allocate(out: int, size: int, *_: int) -> None:
+            _put_pointer(out, self._memory.allocate(size))
+
+        return {
+            **dict.fromkeys(_DO_NOTHING, lambda *_: None),
+            **dict.fromkeys(_GIVE_A_HANDLE, lambda out, *_: _put_pointer(out, next(self._handles))),
+            **{name: refuse(name) for name in _NOT_MODELLED},
+            **dict.fromkeys(("GetErrorName", "GetErrorString"), lambda *_: ctypes.addressof(self._text)),
+            **dict.fromkeys(("DeviceGet", "DeviceCanAccessPeer", "FuncGetAttribute"), lambda out, *_: _put_int(out, 0)),
+            "GetDeviceCount": lambda out, *_: _put_int(out, 1),
+            "DeviceGetName": lambda out, *_: copy(out, ctypes.addressof(self._text), len(self._text)),
+            "DeviceGetAttribute": lambda out, which, *_: _put_int(out, _ATTRIBUTES.get(which & _LOW_HALF, 0)),
+            **dict.fromkeys(("Malloc", "HostMalloc"), allocate),
+            **dict.fromkeys(("Free", "HostFree"), lambda address, *_: self._memory.free(address) if address else None),
+            "HostGetDevicePointer": lambda out, address, *_: _put_pointer(out, address),
+            **dict.fromkeys(("Memcpy", "MemcpyAsync", "MemcpyHtoDAsync"), copy),
+            **dict.fromkeys(("Memset", "MemsetAsync", "MemsetD8Async"), fill(np.uint8)),
+            "MemsetD16Async": fill(np.uint16),
+            "MemsetD32Async": fill(np.uint32),
+            **dict.fromkeys(("ModuleLoadData", "ModuleLoadDataEx"), self._load_module),
+            "ModuleUnload": self._unload_module,
+            "ModuleGetFunction": self._get_function,
+            "ModuleLaunchKernel": self._launch,
+        }
+
+    def _callback(self, function: Callable[..., int | None]) -> Any:
+        def guarded(*arguments: int) -> int:
+            try:
+                with self._lock:
+                    return function(*arguments) or 0
+            except Exception as error:
+                self.problem = self.problem or error
+                return 0
+
+        # No call has more arguments than a launch. Reading more than were passed does no harm.
+        count = 11 if function == self._launch else 6
+        return ctypes.CFUNCTYPE(ctypes.c_uint64, *[ctypes.c_uint64] * count)(guarded)
+
+    def _load_module(self, out: int, image: int, *_: int) -> None:
+        _put_pointer(out, handle := next(self._handles))
+        size = image_size(ctypes.string_at(image, HEADER_BYTES))
+        self._modules[handle] = CodeObject(ctypes.string_at(image, size)), []
+
+    def _unload_module(self, module: int, *_: int) -> None:
+        for handle in self._modules.pop(module)[1]:
+            del self._kernels[handle]
+
+    def _get_function(self, out: int, module: int, name: int, *_: int) -> None:
+        _put_pointer(out, handle := next(self._handles))
+        code, handles = self._modules[module]
+        self._kernels[handle] = code.kernel(ctypes.string_at(name).decode())
+        handles.append(handle)
+
+    def _launch(self, function: int, *rest: int) -> None:
+        if self.problem:
+            return
+        kernel = self._kernels[function]
+        gx, gy, gz, bx, by, bz, shared_bytes = (each & _LOW_HALF for each in rest[:7])
+        sizes = kernel.explicit_argument_sizes
+        pointers = (ctypes.c_uint64 * len(sizes)).from_address(rest[8])
+        arguments = [ctypes.string_at(pointer, size) for pointer, size in zip(pointers, sizes, strict=True)]
+        launch(kernel, (gx, gy, gz), (bx, by, bz), shared_bytes, arguments, self._memory)
+
+
+def _put_pointer(address: int, value: int) -> None:
+    ctypes.c_uint64.from_address(address).value = value
+
+
+def _put_int(address: int, value: int) -> None:
+    ctypes.c_int32.from_address(address).value = value

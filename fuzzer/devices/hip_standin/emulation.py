@@ -1,0 +1,44 @@
+"""Calls a module through IREE's runtime, on the emulator. It takes over HIP for the whole process."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from ....corpus.case import Failure
+from ....corpus.outcomes import Outcome
+from .. import iree_runtime
+from ..amdgpu.errors import KernelFaultError, UnknownInstructionError
+from ..device import Call, Outputs
+from .api import HipStandIn
+
+
+def invoke(module: bytes, calls: Sequence[Call]) -> list[Outputs] | Failure:
+    hip = _stand_in()
+    hip.problem = None
+
+    def check() -> Failure | None:
+        match hip.problem:
+            case None:
+                return None
+            case UnknownInstructionError():
+                return Failure(Outcome.UNCHECKED, f"the emulator does not model {hip.problem}\n")
+            case KernelFaultError():
+                # The first line names the finding, so the details go below it.
+                return Failure(Outcome.RUNTIME, "error: " + str(hip.problem).replace(": ", "\n", 1) + "\n")
+            case _:
+                raise hip.problem
+
+    answer = iree_runtime.invoke("hip", module, calls, check)
+    # A problem of ours, such as a code object that we cannot load, can make the runtime fail as well.
+    return replace(check() or answer, call=answer.call) if isinstance(answer, Failure) else answer
+
+
+@cache
+def _stand_in() -> HipStandIn:
+    from iree.runtime import flags
+
+    # A cached buffer keeps its old contents and may be too large, which would hide faults.
+    flags.parse_flags("--hip_async_caching=false")
+    hip = HipStandIn()
+    hip.load(lambda: iree_runtime.open_driver("hip"))
+    return hip

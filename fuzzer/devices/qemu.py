@@ -1,0 +1,57 @@
+"""Runs aarch64 modules with the aarch64 build of `iree-run-module`, under qemu-user."""
+
+import math
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...corpus.case import Failure
+from ...corpus.outcomes import Execution, Outcome
+from ...corpus.reproducer import MODULE_FILE, file_arguments
+from ...generators.printers.source import ENTRY_POINT
+from ..compilers.compiler import Artifact
+from ..limits import ANY_ADDRESS_SPACE, Limits, run_limited
+from .device import Call, Outputs
+
+
+@dataclass(frozen=True)
+class QemuDevice:
+    launcher: Path
+    name: str = "qemu"
+    execution: Execution = Execution.EMULATED
+
+    def run(self, artifact: Artifact, calls: Sequence[Call], limits: Limits) -> list[Outputs] | Failure:
+        outputs = []
+        with tempfile.TemporaryDirectory(prefix="lpfuzz-") as name:
+            (Path(name) / MODULE_FILE).write_bytes(artifact.data)
+            for number, call in enumerate(calls):
+                answer = self._call(Path(name), call, replace(limits, memory_bytes=ANY_ADDRESS_SPACE))
+                if isinstance(answer, Failure):
+                    return replace(answer, call=number)
+                outputs.append(answer)
+        return outputs
+
+    def listing(self, artifact: Artifact) -> str:
+        return ""
+
+    def reset(self) -> None:
+        """Every call has a process of its own."""
+
+    def _call(self, folder: Path, call: Call, limits: Limits) -> Outputs | Failure:
+        assert call.results is not None
+        for position, array in enumerate(call.inputs):
+            (folder / f"input_{position}.bin").write_bytes(array.tobytes())
+        module = ["--device=local-sync", f"--module={MODULE_FILE}", f"--function={ENTRY_POINT}"]
+        command = [str(self.launcher), *module, *file_arguments(call.inputs, len(call.results))]
+        finished = run_limited(command, folder, limits)
+        if finished.status:
+            ending = "" if finished.status > 0 else f"error: the process {finished.ending}\n"
+            return Failure(Outcome.UNCHECKED if finished.was_stopped else Outcome.RUNTIME, ending + finished.output)
+        outputs = []
+        for position, result in enumerate(call.results):
+            raw, shape = (folder / f"output_{position}.bin").read_bytes(), result.sized({})
+            if len(raw) != math.prod(shape) * result.element.dtype.itemsize:
+                return Failure(Outcome.RUNTIME, f"error: a result has the wrong shape\n{len(raw)} bytes for {result}\n")
+            outputs.append(result.element.from_bytes(raw, shape))
+        return tuple(outputs)

@@ -1,0 +1,34 @@
+"""Asks a campaign's other targets what they make of a finding's program and inputs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..corpus.knowledge import Knowledge
+from ..corpus.outcomes import Execution
+from ..corpus.reproducer import Answer
+from ..corpus.signatures import symptom_of
+from ..generators.configuration import Configuration
+from .harness import Harness
+from .verdict import Verdict, judge
+
+
+def compare(
+    own: Verdict, harness: Harness, peers: Sequence[Harness]
+) -> tuple[tuple[Answer, ...], tuple[Configuration, ...]]:
+    """Every configuration's answer, and the other configurations that fail with the same symptom."""
+    if not peers:
+        return (), ()
+    verdicts = [(harness, own)]
+    for peer in peers:
+        case = replace(own.attempt.case, configuration=peer.configuration)
+        verdicts.append((peer, judge(replace(peer, limits=harness.limits).alone(case), Knowledge())))
+
+    def answer(by: Harness, verdict: Verdict) -> Answer:
+        attempt, spot = verdict.attempt, own.wrong
+        value = attempt.outputs[0][spot.result][*spot.index, ...] if attempt.outputs and spot else None
+        execution = by.execution if attempt.compiled else Execution.COMPILED
+        return Answer(by.configuration.label, execution, verdict.outcome, value)
+
+    symptoms = [each.attempt.failure and symptom_of(each.attempt.failure) for _, each in verdicts]
+    alike = (peer.configuration for peer, each in zip(peers, symptoms[1:], strict=True) if each and each == symptoms[0])
+    return tuple(answer(*each) for each in verdicts), tuple(alike)
