@@ -32,6 +32,11 @@ _CLEAN_UPS = (
     ),
     (r" that was explicitly marked illegal", "", "only some releases say so"),
     (r" for backend #hal\.executable\.target.*", "", "the target is printed in full"),
+    (
+        r"'llvm\.[\w.]+' op (operand|result) #\d+ must be .*floating.*",
+        "an LLVM op's operand must be floating point",
+        "a narrow float that nothing emulated reaches LLVM as an integer, whichever op holds it",
+    ),
     (r"(0x[0-9a-f]+|\bt\d+): ", "", "SelectionDAG nodes have addresses or numbers"),
     (r"(Cannot select: )\S+ = (\S+).*", r"\1\2", "a node is printed with its type and operands"),
     (r"\b(vector|tensor|memref)<(?:[^<>]|<[^<>]*>)*>", "T", "shapes and types differ between hits"),

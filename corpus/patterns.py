@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from ..generators.axes import axis_labels
 from ..generators.graph import Dim, Node, Value
+from ..generators.ops import Form
 from ..generators.program import Program
 
 Fits = Callable[[Node, Node], bool]
@@ -38,18 +39,21 @@ def occurrences(pattern: Program, program: Program, fits: Fits) -> Iterator[Node
 
 def is_large_enough(node: Node, wanted: Node) -> bool:
     """Whatever shape reduction could not take from a pattern is taken to be needed."""
-    return all(map(_is_at_least, extents_of(node), extents_of(wanted)))
+    found = extents_of(node)
+    return all(_is_at_least(found.get(role, []), needed) for role, needed in extents_of(wanted).items())
 
 
-def extents_of(node: Node) -> tuple[list[Dim], list[Dim]]:
-    """The sizes other than 1 of the op's parallel loops, and of its reducing loops."""
+def extents_of(node: Node) -> dict[tuple[bool, ...], list[Dim]]:
+    """The sizes other than 1 of the op's loops, by role: whether a loop is reduced, and which factors it indexes."""
     labels = axis_labels(node)
     pairs = zip((*labels.operands, labels.result), (*node.operands, node.result), strict=True)
     sizes = {letter: dim for letters, value in pairs for letter, dim in zip(letters, value.shape, strict=True)}
-    parallel, reducing = (
-        [sizes[each] for each in group if sizes[each] != 1] for group in (labels.result, labels.reduced)
-    )
-    return parallel, reducing
+    factors = labels.operands[:2] if node.op.form is Form.MATMUL else ()
+    extents: dict[tuple[bool, ...], list[Dim]] = {}
+    for letter, size in sizes.items():
+        if size != 1:
+            extents.setdefault((letter in labels.reduced, *(letter in each for each in factors)), []).append(size)
+    return extents
 
 
 def _is_at_least(found: list[Dim], needed: list[Dim]) -> bool:

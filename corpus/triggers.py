@@ -37,9 +37,9 @@ class Trigger:
             and (self.any_spelling or wanted.spelling is node.spelling)
             and wanted.attributes.predicate in (None, PREDICATES[0], node.attributes.predicate)
             and is_large_enough(node, wanted)
-            and not (self.scalars_only and any(extents_of(node)))
+            and not (self.scalars_only and extents_of(node))
         )
 
 
 def only_scalars(nodes: Iterable[Node]) -> bool:
-    return not any(any(extents_of(node)) for node in nodes if node.op is not CONSTANT)
+    return not any(extents_of(node) for node in nodes if node.op is not CONSTANT)

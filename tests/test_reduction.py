@@ -8,6 +8,7 @@ from graphs import Graph, one_op
 
 from lpfuzz.corpus.deviations import Miscompile
 from lpfuzz.corpus.knowledge import Knowledge
+from lpfuzz.corpus.triggers import Trigger
 from lpfuzz.fuzzer.reduction import shapes, slicing
 from lpfuzz.fuzzer.reduction.subject import Subject
 from lpfuzz.fuzzer.steering import steer_around
@@ -158,3 +159,12 @@ def test_a_reduction_without_time_is_not_called_reduced(cpu, monkeypatch):
     monkeypatch.setattr("lpfuzz.fuzzer.triage.REDUCTION_CPU_SECONDS", 0)
     discovery = triaged(cpu, buried_cast()).discovery
     assert not discovery.is_reduced and "a program fails to compile" in discovery.name.title
+
+
+def test_a_trigger_on_one_kind_of_matmul_leaves_the_others():
+    def matmul(equation, *types):
+        return one_op("matmul", (types[0],), (types[1],), to=types[2], equation=equation).program()
+
+    trigger = Trigger("", "", matmul("mk,mk->m", "2x2xf32", "2x2xf32", "2xf32"), {})
+    assert trigger.nodes_in(matmul("bmk,bkn->bmn", "4x3x8xf32", "4x8x5xf32", "4x3x5xf32"))
+    assert not trigger.nodes_in(matmul("mk,kn->mn", "8x8xf32", "8x8xf32", "8x8xf32"))
