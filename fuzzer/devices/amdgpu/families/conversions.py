@@ -1,0 +1,158 @@
+"""Conversions among integers and floats, down to 8 bits."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from .. import floats
+from ..chips import ONLY_GFX942, ONLY_GFX950, SINCE_GFX942, Chip
+from ..floats import FNUZ, OCP, Float8, Mode
+from ..instruction import Opcode, Trait
+from ..operands import U32, join_words
+from .lanewise import VOP1, VOP3, Compute, insert, row
+
+_Widen = _Narrow = Callable[[np.ndarray], np.ndarray]
+
+
+def _to_integer(dtype: type[np.integer], whole: Compute = np.trunc) -> Compute:
+    """It saturates, and NaN gives 0."""
+    limits = np.iinfo(dtype)
+    return lambda x: np.where(np.isnan(x), 0, whole(x.astype(np.float64)).clip(limits.min, limits.max)).astype(dtype)
+
+
+def _to_float(dtype: type[np.floating]) -> Compute:
+    return lambda x: floats.convert(x, dtype)
+
+
+def _byte_to_float(index: int) -> Compute:
+    return lambda x: (x >> 8 * index & 0xFF).astype(np.float32)
+
+
+def _pack(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return floats.bits_of(low).astype(U32) | floats.bits_of(high).astype(U32) << 16
+
+
+def _pack_saturated(dtype: type[np.integer]) -> Compute:
+    limits = np.iinfo(dtype)
+    return lambda *sources: _pack(*(each.clip(limits.min, limits.max).astype(dtype) for each in sources))
+
+
+def _towards_zero(x: np.ndarray) -> np.ndarray:
+    nearest = floats.convert(x, np.float16)
+    return (nearest.view(np.uint16) - (np.abs(nearest) > np.abs(x))).view(np.float16)
+
+
+def _pack_f16(narrow: _Narrow) -> Compute:
+    def compute(a: np.ndarray, b: np.ndarray, mode: Mode) -> np.ndarray:
+        halves = [narrow(a), narrow(b)]
+        return _pack(*(map(floats.flush, halves) if mode.flushing[2].outputs else halves))
+
+    return compute
+
+
+def _pair(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return join_words(low.view(U32), high.view(U32))
+
+
+def _into_half(of: Float8, low: np.ndarray, high: np.ndarray, old: np.ndarray, op_sel: int) -> np.ndarray:
+    return insert(old, of.encode(low) | of.encode(high) << 8, 16 if op_sel & 8 else 0, 16)
+
+
+def _float8_rows(at: int, name: str, of: Float8, chips: tuple[Chip, ...]) -> Iterator[Opcode]:
+    """SDWA picks the source's byte or half."""
+    traits = Trait.SOURCE_SELECT_ONLY
+    yield row(VOP1, 84 + at, f"cvt_f32_{name}", "f32: u32", of.decode, traits, chips)
+    yield row(
+        VOP1, 86 + at, f"cvt_pk_f32_{name}", "u64: u32", lambda x: _pair(of.decode(x), of.decode(x >> 8)), traits, chips
+    )
+    yield row(
+        VOP3, 674 + at, f"cvt_pk_{name}_f32", "u32: f32 f32 | result op_sel", partial(_into_half, of), chips=chips
+    )
+
+
+def _scaled(x: np.ndarray, scale: np.ndarray, direction: int) -> np.ndarray:
+    """Only the exponent of a scale counts, and the highest one stands for NaN."""
+    exponent = floats.biased_exponent(scale)
+    return np.where(exponent == 255, np.float32(np.nan), np.ldexp(x, direction * (exponent - 127)))
+
+
+def _scaled_rows(at: int, name: str, of: Float8) -> Iterator[Opcode]:
+    """gfx950's conversions that divide by a scale on the way to 8 bits, and multiply by it on the way back."""
+
+    def widen(x: np.ndarray, scale: np.ndarray, byte: int) -> np.ndarray:
+        return _scaled(of.decode(x >> 8 * byte), scale, 1)
+
+    def widen_two(x: np.ndarray, scale: np.ndarray, op_sel: int) -> list[np.ndarray]:
+        return [widen(x, scale, 2 * (op_sel & 1) + byte) for byte in (0, 1)]
+
+    def to_half(x: np.ndarray, scale: np.ndarray, old: np.ndarray, op_sel: int) -> np.ndarray:
+        return insert(old, floats.to_f16(widen(x, scale, op_sel & 3)), 16 if op_sel & 8 else 0, 16)
+
+    def to_halves(narrow: _Narrow) -> Compute:
+        return lambda *sources: _pack(*map(narrow, widen_two(*sources)))
+
+    def from_two(a: np.ndarray, b: np.ndarray, scale: np.ndarray, old: np.ndarray, op_sel: int) -> np.ndarray:
+        return _into_half(of, _scaled(a, scale, -1), _scaled(b, scale, -1), old, op_sel)
+
+    def from_halves(read: _Widen) -> Compute:
+        return lambda x, *rest: from_two(read(x), read(x >> 16), *rest)
+
+    rows: tuple[tuple[int, str, str, Compute], ...] = (
+        (565, "pk_#_f32", "u32: f32 f32 raw32 | result op_sel", from_two),
+        (569, "pk_f32_#", "u64: u32 raw32 | op_sel", lambda *sources: _pair(*widen_two(*sources))),
+        (571, "f32_#", "f32: u32 raw32 | op_sel", lambda x, scale, op_sel: widen(x, scale, op_sel & 3)),
+        (576, "pk_#_f16", "u32: b32 raw32 | result op_sel", from_halves(floats.from_f16)),
+        (580, "pk_#_bf16", "u32: b32 raw32 | result op_sel", from_halves(floats.from_bf16)),
+        (584, "pk_f16_#", "u32: u32 raw32 | op_sel", to_halves(floats.to_f16)),
+        (586, "f16_#", "u32: u32 raw32 | result op_sel", to_half),
+        (617, "pk_bf16_#", "u32: u32 raw32 | op_sel", to_halves(floats.to_bf16)),
+    )
+    for number, pattern, signature, compute in rows:
+        yield row(
+            VOP3, number + at, f"cvt_scalef32_{pattern.replace('#', name)}", signature, compute, chips=ONLY_GFX950
+        )
+
+
+def _all_float8_rows() -> Iterator[Opcode]:
+    for at, name in enumerate(("fp8", "bf8")):
+        yield from _float8_rows(at, name, FNUZ[name], ONLY_GFX942)
+        yield from _float8_rows(at, name, OCP[name], ONLY_GFX950)
+        yield from _scaled_rows(at, name, OCP[name])
+        yield row(VOP3, 676 + at, f"cvt_sr_{name}_f32", "u32: f32 u32", None, chips=SINCE_GFX942)
+
+
+def _plain(number: int, to: str, of: str) -> Opcode:
+    dtype = np.dtype(f"{to[0]}{int(to[1:]) // 8}").type
+    return row(VOP1, number, f"cvt_{to}_{of}", f"{to}: {of}", _to_float(dtype) if to[0] == "f" else _to_integer(dtype))
+
+
+ROWS = [
+    *_all_float8_rows(),
+    _plain(3, "i32", "f64"),
+    _plain(4, "f64", "i32"),
+    _plain(5, "f32", "i32"),
+    _plain(6, "f32", "u32"),
+    _plain(7, "u32", "f32"),
+    _plain(8, "i32", "f32"),
+    _plain(10, "f16", "f32"),
+    _plain(11, "f32", "f16"),
+    _plain(15, "f32", "f64"),
+    _plain(16, "f64", "f32"),
+    _plain(21, "u32", "f64"),
+    _plain(22, "f64", "u32"),
+    _plain(57, "f16", "u16"),
+    _plain(58, "f16", "i16"),
+    _plain(59, "u16", "f16"),
+    _plain(60, "i16", "f16"),
+    row(VOP1, 12, "cvt_rpi_i32_f32", "i32: f32", _to_integer(np.int32, lambda x: np.floor(x + 0.5))),
+    row(VOP1, 13, "cvt_flr_i32_f32", "i32: f32", _to_integer(np.int32, np.floor)),
+    *(row(VOP1, 17 + index, f"cvt_f32_ubyte{index}", "f32: u32", _byte_to_float(index)) for index in range(4)),
+    row(VOP1, 91, "cvt_f32_bf16", "f32: bf16", floats.from_bf16, chips=ONLY_GFX950),
+    row(VOP3, 615, "cvt_pk_f16_f32", "u32: f32 f32 | mode", _pack_f16(_to_float(np.float16)), chips=ONLY_GFX950),
+    row(VOP3, 616, "cvt_pk_bf16_f32", "u32: f32 f32", lambda *x: _pack(*map(floats.to_bf16, x)), chips=ONLY_GFX950),
+    row(VOP3, 662, "cvt_pkrtz_f16_f32", "u32: f32 f32 | mode", _pack_f16(_towards_zero)),
+    row(VOP3, 663, "cvt_pk_u16_u32", "u32: u32 u32", _pack_saturated(np.uint16)),
+    row(VOP3, 664, "cvt_pk_i16_i32", "u32: i32 i32", _pack_saturated(np.int16)),
+    row(VOP3, 672, "pack_b32_f16", "u32: f16 f16", _pack, Trait.OP_SEL),
+]

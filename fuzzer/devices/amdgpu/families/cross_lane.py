@@ -1,0 +1,112 @@
+"""Instructions that move data between lanes, or between a lane and a scalar register."""
+
+from functools import partial
+
+import numpy as np
+
+from ..chips import LANES, ONLY_GFX950
+from ..instruction import Encoding, Instruction, Opcode, Trait
+from ..operands import Reader, scalar_writer, word_reader
+from ..waves import LANE_IDS, Step, Waves
+from .control import no_effect
+from .dpp import quad_sources
+from .lanewise import VOP1, VOP3
+
+_LANE = np.arange(LANES)
+
+
+def _plain_readers(instruction: Instruction) -> list[Reader]:
+    has_sign = any(each.neg or each.abs for each in instruction.sources)
+    if has_sign or instruction.dpp or instruction.sdwa or instruction.op_sel or instruction.clamp or instruction.omod:
+        raise instruction.unknown("modifiers")
+    return [word_reader(each) for each in instruction.sources]
+
+
+def _from_lanes(value: np.ndarray, lanes: np.ndarray) -> np.ndarray:
+    if value.shape[1] == 1:
+        return value
+    return value.take(lanes[0], 1) if len(lanes) == 1 else np.take_along_axis(value, lanes, 1)
+
+
+def _read_lane(instruction: Instruction) -> Step:
+    """Without a second source it reads the first lane that is on, or lane 0."""
+    (read, *chosen), write = _plain_readers(instruction), scalar_writer(instruction.results[0])
+
+    def step(waves: Waves) -> None:
+        lanes = chosen[0](waves) & 63 if chosen else waves.lanes.argmax(1)[:, None]
+        write(waves, _from_lanes(read(waves), lanes))
+
+    return step
+
+
+def _write_lane(instruction: Instruction) -> Step:
+    (read, chosen), code = _plain_readers(instruction), instruction.results[0].code
+
+    def step(waves: Waves) -> None:
+        waves.registers[code] = np.where(chosen(waves) & 63 == LANE_IDS, read(waves), waves.registers[code])
+
+    return step
+
+
+def _swap(distance: int, instruction: Instruction) -> Step:
+    """Swaps lanes of the source with the lanes of the destination that are `distance` higher."""
+    (read,), first, second = _plain_readers(instruction), instruction.results[0].code, instruction.sources[0].code
+    is_upper, partners = (_LANE & distance != 0)[None], (_LANE ^ distance)[None]
+
+    def step(waves: Waves) -> None:
+        if distance and waves.active is not None:
+            raise instruction.unknown("lanes that are off")
+        mine, theirs = waves.registers[first], read(waves)
+        waves.write(first, np.where(is_upper, _from_lanes(theirs, partners), mine) if distance else theirs)
+        waves.write(second, np.where(is_upper, theirs, _from_lanes(mine, partners)) if distance else mine)
+
+    return step
+
+
+def _gathered(waves: Waves, value: np.ndarray, lanes: np.ndarray) -> np.ndarray:
+    """A lane that is off gives 0."""
+    return _from_lanes(value if waves.active is None else np.where(waves.active, value, 0), lanes)
+
+
+def _address_reader(instruction: Instruction) -> Reader:
+    assert instruction.address.vector
+    return word_reader(instruction.address.vector)
+
+
+def _swizzle(instruction: Instruction) -> Step:
+    pattern, read, code = instruction.address.offset, _address_reader(instruction), instruction.results[0].code
+    if pattern >= 0xC000:
+        raise instruction.unknown("a rotation or FFT pattern")
+    by_bits = (_LANE & (pattern & 31 | 32) | pattern >> 5 & 31) ^ (pattern >> 10 & 31)
+    lanes = (quad_sources(pattern & 0xFF) if pattern >> 15 else by_bits)[None]
+    return lambda waves: waves.write(code, _gathered(waves, read(waves), lanes))
+
+
+def _permute(pulls: bool, instruction: Instruction) -> Step:
+    address, read, code = _address_reader(instruction), word_reader(instruction.sources[0]), instruction.results[0].code
+
+    def step(waves: Waves) -> None:
+        lanes = (address(waves) + instruction.address.offset) >> 2 & 63
+        if pulls:
+            waves.write(code, _gathered(waves, read(waves), lanes))
+            return
+        # Of several lanes that push to one, the highest wins, as the last does in numpy's assignment.
+        result, on = np.zeros((len(waves), LANES), np.uint32), waves.spread(waves.lanes)
+        result[np.nonzero(on)[0], waves.spread(lanes)[on]] = waves.spread(read(waves))[on]
+        waves.write(code, result)
+
+    return step
+
+
+ROWS = [
+    Opcode(VOP1, 0, "v_nop", ":", no_effect, Trait.ONE_FORM),
+    Opcode(VOP1, 2, "v_readfirstlane_b32", "sgpr: u32", _read_lane, Trait.ONE_FORM),
+    Opcode(VOP3, 649, "v_readlane_b32", "sgpr: u32 u32", _read_lane),
+    Opcode(VOP3, 650, "v_writelane_b32", "u32: u32 u32", _write_lane),
+    Opcode(VOP1, 81, "v_swap_b32", "u32: u32", partial(_swap, 0), Trait.ONE_FORM),
+    Opcode(VOP1, 89, "v_permlane16_swap_b32", "u32: u32", partial(_swap, 16), chips=ONLY_GFX950),
+    Opcode(VOP1, 90, "v_permlane32_swap_b32", "u32: u32", partial(_swap, 32), chips=ONLY_GFX950),
+    Opcode(Encoding.DS, 61, "ds_swizzle_b32", "b32:", _swizzle),
+    Opcode(Encoding.DS, 62, "ds_permute_b32", "b32: b32", partial(_permute, False)),
+    Opcode(Encoding.DS, 63, "ds_bpermute_b32", "b32: b32", partial(_permute, True)),
+]

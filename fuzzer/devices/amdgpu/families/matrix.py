@@ -1,0 +1,239 @@
+"""MFMA and sparse MFMA: D = A * B + C on square tiles, in every lane whatever EXEC says.
+
+Layouts are those of AMD's matrix instruction calculator, and of its rocjitsu for gfx950's sparse forms. The rounding is
+from arXiv 2511.10909: f32 inputs make a chain of FMAs, and gfx90a flushes around 16-bit inputs. The bits that the
+hardware drops while it aligns narrow products are kept here: such sums are made in f64 and rounded once.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from .. import floats
+from ..chips import ALL_CHIPS, LANES, ONLY_GFX90A, ONLY_GFX942, ONLY_GFX950, SINCE_GFX942, Chip
+from ..instruction import Encoding, Instruction, Opcode, Operand, Trait
+from ..operands import U32, is_register, word_reader
+from ..waves import Step, Waves
+
+_ELEMENT_BYTES = {"f32": 4, "xf32": 4, "f16": 2, "bf16": 2, "fp8": 1, "bf8": 1, "i8": 1}
+_FLOAT8_PAIRS = (("bf8", "bf8"), ("bf8", "fp8"), ("fp8", "bf8"), ("fp8", "fp8"))
+
+
+@dataclass(frozen=True)
+class _Tile:
+    """`blocks` independent products of a `side` x `depth` matrix and a `depth` x `side` one."""
+
+    side: int
+    depth: int
+    a: str
+    b: str
+    blocks: int = 1
+
+    @property
+    def result(self) -> str:
+        return "i32" if self.a == "i8" else "f32"
+
+    def signature(self, is_sparse: bool) -> str:
+        d = 32 * self.blocks * self.side**2 // LANES
+        b = 8 * _ELEMENT_BYTES[self.a] * self.blocks * self.side * self.depth // LANES
+        return f"b{d}: b{b // 2} b{b} b32" if is_sparse else f"b{d}: b{b} b{b} b{d}"
+
+
+def _words(waves: Waves, operand: Operand) -> np.ndarray:
+    """[waves, 64, registers]. A constant fills them all."""
+    words = np.empty((len(waves), LANES, operand.type.registers), U32)
+    if not is_register(operand.code):
+        words[...] = word_reader(operand)(waves)
+        return words
+    for index in range(operand.type.registers):
+        words[..., index] = waves.registers[operand.code + index]
+    return words
+
+
+def _numbers(words: np.ndarray, of: str, chip: Chip) -> np.ndarray:
+    """[waves, 64, elements]"""
+    if of in ("f32", "xf32"):
+        return (words if of == "f32" else words & 0xFFFFE000).view(np.float32)
+    if of == "i8":
+        return words.view(np.int8)
+    if of in ("fp8", "bf8"):
+        return (floats.OCP if chip is Chip.GFX950 else floats.FNUZ)[of].decode(words.view(np.uint8))
+    numbers = words.view(np.float16) if of == "f16" else floats.from_bf16(words.view(np.uint16))
+    return floats.flush(numbers) if chip is Chip.GFX90A else numbers
+
+
+def _rows(numbers: np.ndarray, tile: _Tile) -> np.ndarray:
+    """[waves, blocks, side, depth]: the rows of A or the columns of B. A lane holds a run of one."""
+    count, _, run = numbers.shape
+    return (
+        numbers.reshape(count, -1, tile.blocks, tile.side, run)
+        .transpose(0, 2, 3, 1, 4)
+        .reshape(count, tile.blocks, tile.side, -1)
+    )
+
+
+def _accumulator_order(tile: _Tile) -> np.ndarray:
+    """[blocks, side, side]: where each element of C and D is in a wave's [64, registers]."""
+    block, i, j = np.indices((tile.blocks, tile.side, tile.side))
+    # Four rows lie in four registers of one lane. Such strips fill the lanes, and then the next four registers.
+    strip = (block * (tile.side // 4) + i // 4) * tile.side + j
+    return strip % LANES * (tile.blocks * tile.side**2 // LANES) + strip // LANES * 4 + i % 4
+
+
+def _total(products: np.ndarray, c: np.ndarray, tile: _Tile, chip: Chip) -> np.ndarray:
+    if tile.result == "i32":
+        return products.astype(np.int64).astype(U32) + c
+    addend = c.view(np.float32)
+    if chip is Chip.GFX90A:
+        return floats.flush((products + floats.flush(addend)).astype(np.float32)).view(U32)
+    return (products + addend).astype(np.float32).view(U32)
+
+
+def _fma_chain(a: np.ndarray, b: np.ndarray, c: np.ndarray, waves: Waves) -> np.ndarray:
+    if waves.mode.flushing[4].inputs:
+        a, b = floats.flush(a), floats.flush(b)
+    total = c.view(np.float32)
+    for k in range(a.shape[-1]):
+        total = floats.fma(a[..., :, None, k], b[..., None, :, k], total)
+    return total.view(U32)
+
+
+def _write(waves: Waves, result: Operand, order: np.ndarray, d: np.ndarray) -> None:
+    words = np.empty((len(waves), order.size), U32)
+    words[:, order] = d
+    for index, word in enumerate(words.reshape(len(waves), LANES, -1).transpose(2, 0, 1).copy()):
+        waves.registers[result.code + index] = word
+
+
+def _bind_dense(tile: _Tile, instruction: Instruction) -> Step:
+    if Trait.FORMATS in instruction.opcode.traits:
+        if max(instruction.cbsz, instruction.blgp) > 1:
+            raise instruction.unknown("6-bit or 4-bit inputs")
+        tile = replace(tile, a=("fp8", "bf8")[instruction.cbsz], b=("fp8", "bf8")[instruction.blgp])
+    elif instruction.cbsz or instruction.blgp:
+        raise instruction.unknown("a broadcast")
+    if instruction.abid:
+        raise instruction.unknown("abid")
+    chip, (first, second, third), order = instruction.chip, instruction.sources, _accumulator_order(tile)
+
+    def step(waves: Waves) -> None:
+        a = _rows(_numbers(_words(waves, first), tile.a, chip), tile)
+        b = _rows(_numbers(_words(waves, second), tile.b, chip), tile)
+        c = _words(waves, third).reshape(len(waves), -1).take(order, 1)
+        if tile.a == "f32":
+            d = _fma_chain(a, b, c, waves)
+        else:
+            d = _total(a.astype(np.float64) @ b.astype(np.float64).swapaxes(2, 3), c, tile, chip)
+        _write(waves, instruction.results[0], order, d)
+
+    return step
+
+
+def _bind_sparse(tile: _Tile, instruction: Instruction) -> Step:
+    """A holds two of each four elements of a row, and the third source says which, in two bits each."""
+    chip, (first, second, third), result = instruction.chip, instruction.sources, instruction.results[0]
+    order, kept = _accumulator_order(tile), tile.side * tile.depth // 2 // LANES
+    if instruction.blgp:
+        raise instruction.unknown("blgp")
+    # A register has room for several sets of indices.
+    first_bit = 0 if instruction.cbsz & 3 else instruction.abid * 2 * kept % 32
+    shifts, fours = first_bit + 2 * np.arange(kept, dtype=U32), np.arange(tile.depth // 2) // 2 * 4
+
+    def step(waves: Waves) -> None:
+        a = _rows(_numbers(_words(waves, first), tile.a, chip), tile)[:, 0]
+        numbers = _numbers(_words(waves, second), tile.b, chip)
+        # In the forms with eight registers of B, each four of them hold one half of the depth.
+        parts = np.split(numbers, second.type.registers // 4, axis=2)
+        b = np.concatenate([_rows(each, tile)[:, 0] for each in parts], axis=2).swapaxes(1, 2)
+        depths = fours + _rows(_words(waves, third) >> shifts & 3, tile)[:, 0]
+        chosen = b.astype(np.float64)[np.arange(len(waves))[:, None, None], depths]
+        products = (a.astype(np.float64)[:, :, None] @ chosen).swapaxes(1, 2)
+        c = _words(waves, result).reshape(len(waves), -1).take(order, 1)
+        _write(waves, result, order, _total(products, c, tile, chip))
+
+    return step
+
+
+def _dense(number: int, tile: _Tile, chips: tuple[Chip, ...] = ALL_CHIPS) -> Iterator[Opcode]:
+    """gfx90a spells the same instructions in another way."""
+    start = f"v_mfma_{tile.result}_{tile.side}x{tile.side}x{tile.depth}"
+    for chip in chips:
+        if chip is Chip.GFX90A:
+            name = start + tile.a + "_1k" * (tile.a == "bf16")
+        else:
+            name = f"{start}{f'_{tile.blocks}b' * (tile.blocks > 1)}_{_inputs(tile)}"
+        yield Opcode(
+            Encoding.VOP3P, number, name, tile.signature(False), partial(_bind_dense, tile), Trait.MATRIX, (chip,)
+        )
+
+
+def _sparse(number: int, tile: _Tile, chips: tuple[Chip, ...]) -> Opcode:
+    name = f"v_smfmac_{tile.result}_{tile.side}x{tile.side}x{tile.depth}_{_inputs(tile)}"
+    bind = partial(_bind_sparse, tile)
+    return Opcode(Encoding.VOP3P, number, name, tile.signature(True), bind, Trait.MATRIX | Trait.SPARSE, chips)
+
+
+def _inputs(tile: _Tile) -> str:
+    return f"{tile.a}_{tile.b}" if tile.a in ("fp8", "bf8") else tile.a
+
+
+# The input type, the depth of the 32 x 32 form, its opcode, and that of the 16 x 16 form, which is twice as deep.
+_DENSE = (
+    ("f32", 2, 68, 69, ALL_CHIPS),
+    ("xf32", 4, 63, 62, ONLY_GFX942),
+    ("f16", 8, 76, 77, ALL_CHIPS),
+    ("f16", 16, 85, 84, ONLY_GFX950),
+    ("bf16", 8, 102, 103, ONLY_GFX90A),
+    ("bf16", 8, 96, 97, SINCE_GFX942),
+    ("bf16", 16, 55, 53, ONLY_GFX950),
+    ("i8", 8, 84, 85, ONLY_GFX90A),
+    ("i8", 16, 86, 87, SINCE_GFX942),
+    ("i8", 32, 56, 54, ONLY_GFX950),
+)
+_SPARSE = (
+    ("f16", 16, 100, 98, SINCE_GFX942),
+    ("f16", 32, 91, 90, ONLY_GFX950),
+    ("bf16", 16, 104, 102, SINCE_GFX942),
+    ("bf16", 32, 70, 57, ONLY_GFX950),
+    ("i8", 32, 108, 106, SINCE_GFX942),
+    ("i8", 64, 71, 58, ONLY_GFX950),
+)
+# The input type, the depth, and the first of three opcodes: 2 blocks of 32 x 32, 4 of 16 x 16, and 16 of 4 x 4.
+_BLOCKED = (
+    ("f32", 1, 64, ALL_CHIPS),
+    ("f16", 4, 72, ALL_CHIPS),
+    ("bf16", 4, 99, ONLY_GFX90A),
+    ("bf16", 4, 93, SINCE_GFX942),
+    ("i8", 4, 80, ALL_CHIPS),
+)
+
+
+def _all_rows() -> Iterator[Opcode]:
+    for of, depth, large, small, chips in _DENSE:
+        yield from _dense(large, _Tile(32, depth, of, of), chips)
+        yield from _dense(small, _Tile(16, 2 * depth, of, of), chips)
+    for of, depth, large, small, chips in _SPARSE:
+        yield _sparse(large, _Tile(32, depth, of, of), chips)
+        yield _sparse(small, _Tile(16, 2 * depth, of, of), chips)
+    for of, depth, first, chips in _BLOCKED:
+        for number, side in enumerate((32, 16, 4), start=first):
+            yield from _dense(number, _Tile(side, depth, of, of, LANES // side), chips)
+    for at, (a, b) in enumerate(_FLOAT8_PAIRS):
+        yield from _dense(112 + at, _Tile(16, 32, a, b), SINCE_GFX942)
+        yield from _dense(116 + at, _Tile(32, 16, a, b), SINCE_GFX942)
+        yield _sparse(120 + at, _Tile(16, 64, a, b), SINCE_GFX942)
+        yield _sparse(124 + at, _Tile(32, 32, a, b), SINCE_GFX942)
+        yield _sparse((59, 60, 61, 67)[at], _Tile(16, 128, a, b), ONLY_GFX950)
+        yield _sparse((75, 78, 79, 83)[at], _Tile(32, 64, a, b), ONLY_GFX950)
+    for number, tile in ((45, _Tile(16, 128, "fp8", "fp8")), (46, _Tile(32, 64, "fp8", "fp8"))):
+        name, bind = f"v_mfma_f32_{tile.side}x{tile.side}x{tile.depth}_f8f6f4", partial(_bind_dense, tile)
+        yield Opcode(
+            Encoding.VOP3P, number, name, tile.signature(False), bind, Trait.MATRIX | Trait.FORMATS, ONLY_GFX950
+        )
+    # The prefix that gives the next MFMA its scales.
+    yield Opcode(Encoding.VOP3P, 44, "v_mfma_ld_scale_b32", ": u32 u32", None, chips=ONLY_GFX950)
+
+
+ROWS = list(_all_rows())

@@ -1,0 +1,271 @@
+"""Loads, stores and atomics through buffer descriptors and through global, scratch and flat addresses.
+
+The four encodings share their opcodes, and differ in how they find their addresses. Scalar loads are here too.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import floats
+from ..chips import ALL_CHIPS, ONLY_GFX90A, ONLY_GFX950, SINCE_GFX942, Chip
+from ..instruction import M0, TYPES, Encoding, Instruction, Opcode, Operand, Trait
+from ..operands import Reader, join_words, scalar_writer, value_reader
+from ..spaces import LDS_APERTURE, SCRATCH_APERTURE, Active, Space
+from ..waves import LANE_IDS, Step, Waves, uniform
+from . import transfers
+from .control import no_effect
+from .transfers import Atomic, Shape, Update, words_of
+
+FLAT, GLOBAL, SCRATCH, MUBUF = Encoding.FLAT, Encoding.GLOBAL, Encoding.SCRATCH, Encoding.MUBUF
+_PREFIXES = {FLAT: "flat", GLOBAL: "global", SCRATCH: "scratch", MUBUF: "buffer"}
+_ZERO = uniform(0)
+_ADD_TID = 1 << 23
+
+
+class _Target(NamedTuple):
+    space: Space
+    addresses: np.ndarray
+    room: np.ndarray | None = None
+    """How many bytes each lane has before the end of its buffer, unless all have enough."""
+
+
+_Locate = Callable[[Waves], _Target]
+
+
+def _or_zero(operand: Operand | None) -> Reader:
+    return value_reader(operand) if operand else lambda waves: _ZERO
+
+
+def _locate_flat(instruction: Instruction) -> _Locate:
+    address, encoding = instruction.address, instruction.opcode.encoding
+    vector, base = _or_zero(address.vector), _or_zero(address.base)
+
+    def locate(waves: Waves) -> _Target:
+        spaces, addresses = waves.spaces, vector(waves).astype(np.int64)
+        if address.base:
+            addresses = addresses + base(waves).astype(np.int64)
+        if address.offset:
+            addresses = addresses + address.offset
+        if encoding is GLOBAL:
+            return _Target(spaces.memory, addresses)
+        if encoding is SCRATCH:
+            return _Target(spaces.scratch, addresses & 0xFFFFFFFF)
+        for aperture, space in ((LDS_APERTURE, spaces.lds), (SCRATCH_APERTURE, spaces.scratch)):
+            if ((inside := addresses >> 32 == aperture >> 32) & waves.lanes).any():
+                if (~inside & waves.lanes).any():
+                    raise instruction.unknown("lanes in different address spaces")
+                return _Target(space, addresses & 0xFFFFFFFF)
+        return _Target(spaces.memory, addresses)
+
+    return locate
+
+
+def _locate_in_buffer(instruction: Instruction, size: int) -> _Locate:
+    """The offset wraps at 32 bits, which LLVM's folding of constants into it relies on."""
+    address = instruction.address
+    assert address.base
+    descriptor, vector, scalar = address.base, _or_zero(address.vector), _or_zero(address.scalar_offset)
+    known: dict[bytes, tuple[np.ndarray, np.ndarray, bool]] = {}
+
+    def parse(
+        low: np.ndarray, high: np.ndarray, length: np.ndarray, flags: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, bool]:
+        is_scratch = bool((flags & _ADD_TID).all())
+        if not is_scratch and ((high >> 16) | (flags & _ADD_TID)).any():
+            raise instruction.unknown("a stride or swizzling")
+        return join_words(low, high & 0xFFFF).astype(np.int64), length.astype(np.int64), is_scratch
+
+    def locate(waves: Waves) -> _Target:
+        words = words_of(waves, descriptor)
+        # In a loop the descriptor is nearly always that of the last time.
+        if (key := b"|".join(word.tobytes() for word in words)) not in known:
+            known.clear()
+            known[key] = parse(*words)
+        base, length, is_scratch = known[key]
+        offsets = (vector(waves) + address.offset if address.offset else vector(waves)).astype(np.int64)
+        skipped = scalar(waves)
+        if is_scratch:
+            # The scalar offset counts the bytes of all 64 lanes.
+            return _Target(waves.spaces.scratch, (offsets + (base + skipped) // 64) & 0xFFFFFFFF)
+        room = length - offsets
+        if np.count_nonzero(skipped):
+            if ((room > 0) & (room - skipped < size) & waves.lanes).any():
+                raise instruction.unknown("a scalar offset that decides the range check")
+            base = base + skipped
+        return _Target(waves.spaces.memory, base + offsets, None if room.min() >= size else room)
+
+    return locate
+
+
+def _locator(instruction: Instruction, size: int) -> _Locate:
+    return _locate_in_buffer(instruction, size) if instruction.opcode.encoding is MUBUF else _locate_flat(instruction)
+
+
+def _pieces(waves: Waves, target: _Target, size: int) -> Iterator[tuple[int, int, Active]]:
+    """The start, size and lanes of each access to make. A buffer's range is checked for each word."""
+    room = target.room
+    if room is None:
+        yield 0, size, waves.active
+    elif size <= 4 or not ((room >= 4) & (room < size)).any():
+        yield 0, size, waves.lanes & (room >= size)
+    else:
+        yield from ((start, 4, waves.lanes & (room >= start + 4)) for start in range(0, size, 4))
+
+
+def _load(waves: Waves, target: _Target, size: int) -> list[np.ndarray]:
+    if target.room is None:
+        return target.space.load(waves, target.addresses, waves.active, size)
+    words = []
+    for start, length, active in _pieces(waves, target, size):
+        assert active is not None
+        words += [
+            np.where(active, each, 0) for each in target.space.load(waves, target.addresses + start, active, length)
+        ]
+    return words
+
+
+def _bind_load(shape: Shape, instruction: Instruction) -> Step:
+    locate = _locator(instruction, shape.size)
+    if not instruction.to_lds:
+        return lambda waves: shape.to_registers(waves, instruction.results[0], _load(waves, locate(waves), shape.size))
+    if shape.size not in (4, 12, 16):
+        raise instruction.unknown("lds")
+    places = LANE_IDS * (4 if shape.size == 4 else 16) + np.int64(instruction.address.offset)
+
+    def load_to_lds(waves: Waves) -> None:
+        addresses = (places + waves.registers[M0]) & 0x3FFFF
+        waves.spaces.lds.store(waves, addresses, waves.active, shape.size, _load(waves, locate(waves), shape.size))
+
+    return load_to_lds
+
+
+def _bind_store(shape: Shape, instruction: Instruction) -> Step:
+    if instruction.to_lds:
+        raise instruction.unknown("lds")
+    locate = _locator(instruction, shape.size)
+
+    def step(waves: Waves) -> None:
+        target, words = locate(waves), shape.from_registers(waves, instruction.sources[0])
+        for start, length, active in _pieces(waves, target, shape.size):
+            part = words if length == shape.size else [words[start // 4]]
+            target.space.store(waves, target.addresses + start if start else target.addresses, active, length, part)
+
+    return step
+
+
+def _bind_atomic(atomic: Atomic, instruction: Instruction) -> Step:
+    locate = _locator(instruction, atomic.size)
+
+    def step(waves: Waves) -> None:
+        target = locate(waves)
+        active = waves.active if target.room is None else waves.lanes & (target.room >= atomic.size)
+        found = atomic.apply(waves, target.space, target.addresses, active, words_of(waves, instruction.sources[0]))
+        for result in instruction.results:
+            Shape(atomic.size).to_registers(waves, result, found)
+
+    return step
+
+
+def _bind_scalar_load(instruction: Instruction) -> Step:
+    address, result = instruction.address, instruction.results[0]
+    base, scalar = _or_zero(address.base), _or_zero(address.scalar_offset)
+    writers = [scalar_writer(Operand(result.code + at, TYPES["u32"])) for at in range(result.type.registers)]
+
+    def step(waves: Waves) -> None:
+        addresses = (base(waves).astype(np.int64) + scalar(waves) + address.offset) & ~3
+        for write, word in zip(
+            writers, waves.spaces.memory.load(waves, addresses, None, 4 * len(writers)), strict=True
+        ):
+            write(waves, word)
+
+    return step
+
+
+_LOADS = (
+    (16, "ubyte", Shape(1)),
+    (17, "sbyte", Shape(1, is_signed=True)),
+    (18, "ushort", Shape(2)),
+    (19, "sshort", Shape(2, is_signed=True)),
+    (20, "dword", Shape(4)),
+    (21, "dwordx2", Shape(8)),
+    (22, "dwordx3", Shape(12)),
+    (23, "dwordx4", Shape(16)),
+    (32, "ubyte_d16", Shape(1, half=0)),
+    (33, "ubyte_d16_hi", Shape(1, half=1)),
+    (34, "sbyte_d16", Shape(1, is_signed=True, half=0)),
+    (35, "sbyte_d16_hi", Shape(1, is_signed=True, half=1)),
+    (36, "short_d16", Shape(2, half=0)),
+    (37, "short_d16_hi", Shape(2, half=1)),
+)
+_STORES = (
+    (24, "byte", Shape(1)),
+    (25, "byte_d16_hi", Shape(1, half=1)),
+    (26, "short", Shape(2)),
+    (27, "short_d16_hi", Shape(2, half=1)),
+    (28, "dword", Shape(4)),
+    (29, "dwordx2", Shape(8)),
+    (30, "dwordx3", Shape(12)),
+    (31, "dwordx4", Shape(16)),
+)
+# In the order of their opcodes, from 64 for 32 bits and from 96 for 64.
+_INTEGER_ATOMICS: tuple[tuple[str, str, Update], ...] = (
+    ("swap", "u", lambda old, data: data),
+    ("cmpswap", "u", lambda old, data, expected: np.where(old == expected, data, old)),
+    ("add", "u", np.add),
+    ("sub", "u", np.subtract),
+    ("smin", "i", np.minimum),
+    ("umin", "u", np.minimum),
+    ("smax", "i", np.maximum),
+    ("umax", "u", np.maximum),
+    ("and", "u", np.bitwise_and),
+    ("or", "u", np.bitwise_or),
+    ("xor", "u", np.bitwise_xor),
+    ("inc", "u", transfers.increment),
+    ("dec", "u", transfers.decrement),
+)
+_FLUSHING_ADD = Atomic("f4", lambda old, data: floats.flush(floats.flush(old) + floats.flush(data)))
+
+
+def _atomics(encoding: Encoding) -> Iterator[tuple[int, str, Atomic, tuple[Chip, ...]]]:
+    for at, (name, kind, update) in enumerate(_INTEGER_ATOMICS):
+        yield 64 + at, name, Atomic(f"{kind}4", update), ALL_CHIPS
+        yield 96 + at, f"{name}_x2", Atomic(f"{kind}8", update), ALL_CHIPS
+    if encoding is not FLAT:
+        yield 77, "add_f32", _FLUSHING_ADD, ONLY_GFX90A
+    yield 77, "add_f32", transfers.ADD_F32, SINCE_GFX942
+    yield 78, "pk_add_f16", transfers.ADD_F16_PAIRS, SINCE_GFX942 if encoding is FLAT else ALL_CHIPS
+    yield 79, "add_f64", Atomic("f8", np.add), ALL_CHIPS
+    yield 82, "pk_add_bf16", transfers.ADD_BF16_PAIRS, ONLY_GFX950 if encoding is MUBUF else SINCE_GFX942
+
+
+def _rows() -> Iterator[Opcode]:
+    for encoding, prefix in _PREFIXES.items():
+        for number, name, shape in _LOADS:
+            yield Opcode(encoding, number, f"{prefix}_load_{name}", f"{shape.type}:", partial(_bind_load, shape))
+        for number, name, shape in _STORES:
+            yield Opcode(encoding, number, f"{prefix}_store_{name}", f": {shape.type}", partial(_bind_store, shape))
+        for number, name, atomic, chips in _atomics(encoding) if encoding is not SCRATCH else ():
+            bits, bind = 8 * atomic.size, partial(_bind_atomic, atomic)
+            signature = f"b{bits}: b{2 * bits if name.startswith('cmpswap') else bits}"
+            yield Opcode(encoding, number, f"{prefix}_atomic_{name}", signature, bind, Trait.ATOMIC, chips)
+    for number, name, size in ((42, "dword", 4), (126, "dwordx3", 12), (125, "dwordx4", 16)):
+        bind, chips = partial(_bind_load, Shape(size)), SINCE_GFX942 if size == 4 else ONLY_GFX950
+        yield Opcode(GLOBAL, number, f"global_load_lds_{name}", ":", bind, Trait.TO_LDS, chips)
+    for number, suffix in enumerate(("", "x2", "x4", "x8", "x16")):
+        yield Opcode(Encoding.SMEM, number, f"s_load_dword{suffix}", f"b{32 << number}: u64", _bind_scalar_load)
+        yield Opcode(Encoding.SMEM, 8 + number, f"s_buffer_load_dword{suffix}", f"b{32 << number}: b128", None)
+
+
+ROWS = [
+    *_rows(),
+    Opcode(Encoding.SMEM, 32, "s_dcache_inv", ":", no_effect, Trait.NO_ADDRESS),
+    Opcode(Encoding.SMEM, 33, "s_dcache_wb", ":", no_effect, Trait.NO_ADDRESS),
+    Opcode(MUBUF, 40, "buffer_wbl2", ":", no_effect, Trait.NO_ADDRESS),
+    Opcode(MUBUF, 41, "buffer_invl2", ":", no_effect, Trait.NO_ADDRESS, ONLY_GFX90A),
+    Opcode(MUBUF, 41, "buffer_inv", ":", no_effect, Trait.NO_ADDRESS, SINCE_GFX942),
+    Opcode(MUBUF, 62, "buffer_wbinvl1", ":", no_effect, Trait.NO_ADDRESS, ONLY_GFX90A),
+    Opcode(MUBUF, 63, "buffer_wbinvl1_vol", ":", no_effect, Trait.NO_ADDRESS, ONLY_GFX90A),
+]

@@ -1,0 +1,192 @@
+"""The chip's floating point, on numpy arrays. It shares nothing with the oracle, so that each checks the other."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from .errors import UnknownInstructionError
+
+
+@dataclass(frozen=True)
+class Flushing:
+    """Where subnormal numbers become zero."""
+
+    inputs: bool
+    outputs: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """A wave's MODE register. Get one from `mode_of`."""
+
+    bits: int
+    flushing: dict[int, Flushing]
+    """By the bytes of a number."""
+    clamps_nan: bool
+    is_ieee: bool
+
+
+@cache
+def mode_of(bits: int) -> Mode:
+    if bits & 0xF:
+        raise UnknownInstructionError("a rounding mode other than to nearest")
+    if bits >> 10:
+        raise UnknownInstructionError(f"MODE bit {bits.bit_length() - 1}")
+    single, others = (Flushing(not bits >> at & 1, not bits >> at & 2) for at in (4, 6))
+    return Mode(bits, {2: others, 4: single, 8: others}, bool(bits & 0x100), bool(bits & 0x200))
+
+
+_BITS = {2: np.dtype(np.uint16), 4: np.dtype(np.uint32), 8: np.dtype(np.uint64)}
+_MANTISSA_BITS = {2: 10, 4: 23, 8: 52}
+
+
+def bits_of(x: np.ndarray) -> np.ndarray:
+    return x.view(_BITS[x.itemsize])
+
+
+def biased_exponent(x: np.ndarray) -> np.ndarray:
+    return (bits_of(x) << 1 >> (_MANTISSA_BITS[x.itemsize] + 1)).astype(np.int32)
+
+
+def flush(x: np.ndarray) -> np.ndarray:
+    tiny = np.abs(x) < np.finfo(x.dtype).smallest_normal
+    return np.where(tiny, x * 0, x) if tiny.any() else x
+
+
+def _quiet_bit(x: np.ndarray) -> int:
+    return 1 << (_MANTISSA_BITS[x.itemsize] - 1)
+
+
+def is_signalling(x: np.ndarray) -> np.ndarray:
+    return np.isnan(x) & (bits_of(x) & _quiet_bit(x) == 0)
+
+
+def quiet(x: np.ndarray) -> np.ndarray:
+    nan = np.isnan(x)
+    return np.where(nan, bits_of(x) | _quiet_bit(x), bits_of(x)).view(x.dtype) if nan.any() else x
+
+
+def convert(x: np.ndarray, to: type[np.floating]) -> np.ndarray:
+    """numpy's own conversions can keep a NaN signalling, which would change a later minimum."""
+    return quiet(x.astype(to))
+
+
+def clamp(x: np.ndarray, mode: Mode) -> np.ndarray:
+    """What the `clamp` modifier does."""
+    low = ~(x > 0) if mode.clamps_nan else x <= 0
+    return np.where(low, 0, np.where(x > 1, 1, x))
+
+
+def fused_to_odd(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+    """`a * b + c` of f32 or f16 as an f64 whose last bit is sticky, so that narrowing it rounds only once."""
+    product, addend = np.multiply(a, b, dtype=np.float64), c.astype(np.float64)
+    total = product + addend
+    virtual = total - product
+    # Knuth's two-sum. The error is NaN unless the total is finite.
+    outwards = ((product - (total - virtual)) + (addend - virtual)) * total
+    inwards = outwards < 0
+    return ((total.view(np.int64) - inwards) | (inwards | (outwards > 0))).view(np.float64)
+
+
+def fma(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+    return fused_to_odd(a, b, c).astype(c.dtype)
+
+
+def _extreme(a: np.ndarray, b: np.ndarray, mode: Mode, largest: bool) -> np.ndarray:
+    """A quiet NaN loses to a number, and -0 is less than +0. In IEEE mode a signalling NaN wins."""
+    bits_a, bits_b = bits_of(a), bits_of(b)
+    wins, tie = (a > b, bits_a & bits_b) if largest else (a < b, bits_a | bits_b)
+    nan_a, nan_b = np.isnan(a), np.isnan(b)
+    result = np.where(a == b, tie, np.where(wins | nan_b, bits_a, bits_b)).view(a.dtype)
+    if mode.is_ieee:
+        for each, nan in ((b, nan_b), (a, nan_a)):
+            if nan.any():
+                signalling = nan & (bits_of(each) & _quiet_bit(each) == 0)
+                result = np.where(signalling, (bits_of(each) | _quiet_bit(each)).view(a.dtype), result)
+    return result
+
+
+def max_number(a: np.ndarray, b: np.ndarray, mode: Mode) -> np.ndarray:
+    return quiet(a) if a is b and mode.is_ieee else _extreme(a, b, mode, largest=True)
+
+
+def min_number(a: np.ndarray, b: np.ndarray, mode: Mode) -> np.ndarray:
+    return _extreme(a, b, mode, largest=False)
+
+
+def maximum(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """IEEE 754-2019's, which keeps a NaN."""
+    return quiet(np.where(a == b, (bits_of(a) & bits_of(b)).view(a.dtype), np.maximum(a, b)))
+
+
+def minimum(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return quiet(np.where(a == b, (bits_of(a) | bits_of(b)).view(a.dtype), np.minimum(a, b)))
+
+
+def from_f16(bits: np.ndarray) -> np.ndarray:
+    """The low halves of registers, as f32."""
+    return convert(bits.astype(np.uint16).view(np.float16), np.float32)
+
+
+def to_f16(x: np.ndarray) -> np.ndarray:
+    return convert(x, np.float16).view(np.uint16).astype(np.uint32)
+
+
+def from_bf16(bits: np.ndarray) -> np.ndarray:
+    return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
+def to_bf16(x: np.ndarray) -> np.ndarray:
+    bits = x.view(np.uint32)
+    return np.where(np.isnan(x), bits >> 16 | 0x40, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+
+
+@dataclass(frozen=True)
+class Float8:
+    """An 8-bit format, as the conversions treat it while MODE.FP16_OVFL is clear."""
+
+    mantissa_bits: int
+    bias: int
+    largest: int
+    """The code of the largest number. What rounds to more gets the next code: an infinity or NaN."""
+    nan: int
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        """The low bytes of registers, as f32."""
+        return self._values.take(codes & 0xFF)
+
+    def encode(self, x: np.ndarray) -> np.ndarray:
+        # The top half of an f32 decides its code, once the bottom half is folded into its last bit.
+        bits = x.view(np.uint32)
+        return self._codes.take(bits >> 16 | (bits & 0xFFFF != 0))
+
+    @cached_property
+    def _magnitudes(self) -> np.ndarray:
+        """Of the codes up to one past the largest, as if the exponent had no limit."""
+        exponent, mantissa = np.divmod(np.arange(self.largest + 2), 1 << self.mantissa_bits)
+        significand = mantissa + ((exponent > 0) << self.mantissa_bits)
+        return np.ldexp(significand, np.maximum(exponent, 1) - self.bias - self.mantissa_bits)
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        positive = np.full(129, np.nan, np.float32)
+        positive[: self.largest + 2] = [*self._magnitudes[:-1], np.inf]
+        values = np.concatenate([positive[:128], -positive[:128]])
+        values[[self.nan, self.nan | 0x80]] = np.nan
+        return values
+
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        sizes = from_bf16(np.arange(1 << 15))
+        midpoints = ((self._magnitudes[:-1] + self._magnitudes[1:]) / 2).astype(np.float32)
+        down, up = (np.searchsorted(midpoints, sizes, side) for side in ("left", "right"))
+        positive = np.where(np.isnan(sizes), self.nan, np.where(down % 2, up, down))
+        has_one_zero = self.nan == 0x80
+        negative = np.where(has_one_zero & (positive == 0), 0, positive | 0x80)
+        return np.concatenate([positive, negative]).astype(np.uint32)
+
+
+# AMD calls four exponent bits "fp8" and five "bf8". gfx942 has the FNUZ formats, and gfx950 those of the OCP.
+FNUZ = {"fp8": Float8(3, 8, 0x7F, nan=0x80), "bf8": Float8(2, 16, 0x7F, nan=0x80)}
+OCP = {"fp8": Float8(3, 7, 0x7E, nan=0x7F), "bf8": Float8(2, 15, 0x7B, nan=0x7F)}

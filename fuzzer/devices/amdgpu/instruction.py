@@ -1,0 +1,182 @@
+"""What the decoder makes, and the rows of the tables that it makes them from.
+
+An `Opcode` is a row of a family's table. An `Instruction` is an opcode with operands and modifiers. Binding an
+instruction gives a `Step`, a closure that does its work on a group of waves and knows nothing of its own address.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, Flag, auto
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .chips import ALL_CHIPS, Chip
+from .errors import UnknownInstructionError
+
+if TYPE_CHECKING:
+    from .waves import Step
+
+# Operand codes. Those below 256 are the hardware's, and vector registers follow as in a 9-bit source field.
+VCC, M0, EXEC = 106, 124, 126
+SHARED_BASE, PRIVATE_BASE = 235, 237
+LITERAL, FIRST_VGPR, FIRST_AGPR = 255, 256, 512
+INLINE_INTEGERS = {128 + n: n for n in range(65)} | {192 + n: -n for n in range(1, 17)}
+INLINE_FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15915494309189532), start=240))
+
+
+class Encoding(Enum):
+    SOP1 = auto()
+    SOP2 = auto()
+    SOPK = auto()
+    SOPC = auto()
+    SOPP = auto()
+    SMEM = auto()
+    VOP1 = auto()
+    VOP2 = auto()
+    VOPC = auto()
+    VOP3 = auto()
+    VOP3P = auto()
+    DS = auto()
+    FLAT = auto()
+    SCRATCH = auto()
+    GLOBAL = auto()
+    MUBUF = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Type:
+    """How an instruction sees an operand."""
+
+    name: str
+    dtype: np.dtype
+    """Of one element, as the instruction's function gets it."""
+    registers: int = 1
+    is_float: bool = False
+    """Whether it has a sign bit for `abs` and `neg`, and float constants of its own width."""
+
+
+def _types() -> dict[str, Type]:
+    rows = [Type("mask", np.dtype(bool), 2), Type("sgpr", np.dtype(np.uint32))]
+    for size in (2, 4, 8):
+        # A `raw` is a float that is passed as bits, so that no mode changes it.
+        for prefix, kind in (("u", "u"), ("i", "i"), ("f", "f"), ("raw", "u")):
+            name, dtype, is_float = f"{prefix}{8 * size}", np.dtype(f"{kind}{size}"), prefix in ("f", "raw")
+            rows += [Type(name, dtype, (size + 3) // 4, is_float), Type(f"{name}x2", dtype, size // 2, is_float)]
+    rows += [Type(name, np.dtype(np.uint16), 1, True) for name in ("bf16", "bf16x2")]
+    rows += [Type(f"b{32 * count}", np.dtype(np.uint32), count) for count in range(1, 33)]
+    return {each.name: each for each in rows}
+
+
+TYPES = _types()
+
+
+class Trait(Flag):
+    NONE = 0
+    ONE_FORM = auto()
+    """It has no VOP3 form, so its name takes no suffix."""
+    LITERAL_SECOND = auto()
+    LITERAL_THIRD = auto()
+    OP_SEL = auto()
+    """`op_sel` picks the half of each 16-bit operand, and a 16-bit result keeps the other half."""
+    SATURATES = auto()
+    """With `clamp`, an integer result stops at the ends of its range."""
+    SOURCE_SELECT_ONLY = auto()
+    """Its SDWA form has no destination select."""
+    TRUTH_TABLE = auto()
+    """The fields of the float modifiers hold a truth table."""
+    MIX = auto()
+    """`op_sel_hi` says which sources are f16, and `neg_hi` means `abs`."""
+    MATRIX = auto()
+    SPARSE = auto()
+    FORMATS = auto()
+    """`cbsz` and `blgp` give the formats of A and B."""
+    TWO_OFFSETS = auto()
+    ATOMIC = auto()
+    """It returns the old value only if the instruction's first cache bit is set."""
+    TO_LDS = auto()
+    NO_ADDRESS = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Opcode:
+    encoding: Encoding
+    number: int
+    name: str
+    signature: str
+    """`results: sources`, as type names. After `|` come the inputs that the assembly does not spell out."""
+    bind: "Callable[[Instruction], Step] | None"
+    """None if it is only decoded."""
+    traits: Trait = Trait.NONE
+    chips: tuple[Chip, ...] = ALL_CHIPS
+
+    @property
+    def results(self) -> list[Type]:
+        return [TYPES[name] for name in self.signature.partition(":")[0].split()]
+
+    @property
+    def sources(self) -> list[Type]:
+        return [TYPES[name] for name in self.signature.partition(":")[2].partition("|")[0].split()]
+
+    @property
+    def implicit(self) -> list[str]:
+        return self.signature.partition("|")[2].split()
+
+
+class Operand(NamedTuple):
+    code: int
+    type: Type
+    literal: int = 0
+    neg: bool = False
+    abs: bool = False
+    sext: bool = False
+
+
+class Dpp(NamedTuple):
+    control: int
+    row_mask: int
+    bank_mask: int
+    bound_ctrl: bool
+
+
+class Sdwa(NamedTuple):
+    """A select is 0 to 3 for a byte, 4 or 5 for a half, and 6 for the whole register."""
+
+    source_selects: tuple[int, ...]
+    result_select: int = 6
+    unused: int = 0
+
+
+class Address(NamedTuple):
+    vector: Operand | None = None
+    base: Operand | None = None
+    """Scalar registers with an address or a buffer descriptor."""
+    scalar_offset: Operand | None = None
+    offset: int = 0
+
+
+class Instruction(NamedTuple):
+    chip: Chip
+    opcode: Opcode
+    size: int
+    results: tuple[Operand, ...] = ()
+    sources: tuple[Operand, ...] = ()
+    is_vop3: bool = False
+    immediate: int = 0
+    clamp: bool = False
+    omod: int = 0
+    op_sel: int = 0
+    op_sel_hi: int = 0
+    neg_lo: int = 0
+    neg_hi: int = 0
+    dpp: Dpp | None = None
+    sdwa: Sdwa | None = None
+    cbsz: int = 0
+    abid: int = 0
+    blgp: int = 0
+    address: Address = Address()
+    cache_bits: tuple[str, ...] = ()
+    to_lds: bool = False
+
+    def unknown(self, feature: str) -> UnknownInstructionError:
+        return UnknownInstructionError(f"{self.opcode.name} with {feature}")

@@ -1,0 +1,198 @@
+"""Launches a kernel: its arguments, the registers that its waves start with, and the check of their order.
+
+Source: LLVM's AMDGPUUsage, "Initial Kernel Execution State".
+"""
+
+import math
+import struct
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+
+import numpy as np
+
+from . import scheduler
+from .chips import LANES, Chip
+from .code_object import Kernel
+from .errors import KernelFaultError, UnknownInstructionError
+from .floats import mode_of
+from .instruction import EXEC, FIRST_VGPR
+from .memory import POISON, DeviceMemory
+from .spaces import GlobalSpace, LocalSpace, ScratchSpace, Spaces
+from .waves import LANE_IDS, Registers, Waves, uniform
+
+Extent = tuple[int, int, int]
+
+# More waves at once would gain nothing, as their registers would leave the processor's cache.
+_WAVES_PER_BATCH = 256
+# The hardware hands out LDS in blocks of this many bytes.
+_LDS_GRANULE = {Chip.GFX90A: 512, Chip.GFX942: 512, Chip.GFX950: 1280}
+# Scalar loads of arguments may be wider than the arguments.
+_ARGUMENT_PADDING = 64
+# A descriptor at address 0 with swizzling and ADD_TID, which is how gfx90a reaches scratch.
+_SCRATCH_DESCRIPTOR = (0, 1 << 31, 0xFFFFFFFF, 1 << 23)
+
+
+class _Order(Enum):
+    """How the waves of a workgroup take turns between barriers. The value multiplies a wave's number."""
+
+    TOGETHER = 0
+    FORWARDS = 1
+    BACKWARDS = -1
+
+
+def launch(
+    kernel: Kernel,
+    grid: Extent,
+    block: Extent,
+    shared_bytes: int,
+    arguments: Sequence[bytes],
+    memory: DeviceMemory,
+    check_order: bool = True,
+) -> None:
+    """Runs `grid` workgroups of `block` lanes. Raises KernelFaultError or UnknownInstructionError."""
+    if tuple(map(len, arguments)) != kernel.explicit_argument_sizes:
+        raise ValueError(f"{kernel.name} takes arguments of {kernel.explicit_argument_sizes} bytes")
+    with ExitStack() as allocations, np.errstate(all="ignore"):
+        dispatch = _Dispatch(kernel, grid, block, shared_bytes, arguments, memory, allocations)
+        try:
+            space = dispatch.run(_Order.TOGETHER)
+            if check_order and dispatch.could_race:
+                _check_order(dispatch, space)
+        except KernelFaultError as fault:
+            raise KernelFaultError(f"{fault}, in {kernel.name}") from None
+
+
+def _check_order(dispatch: "_Dispatch", together: GlobalSpace) -> None:
+    """Lock step hides a missing barrier, and letting each wave run ahead of the others shows it."""
+    view = dispatch.memory.view
+    expected = {extent: view(*extent).copy() for extent in together.originals}
+    for order in (_Order.FORWARDS, _Order.BACKWARDS):
+        for extent, original in together.originals.items():
+            view(*extent)[:] = original
+        for (start, end), wanted in (dispatch.run(order).originals | expected).items():
+            if (differing := np.flatnonzero(view(start, end) != wanted)).size:
+                raise KernelFaultError(
+                    f"the result depends on the order of waves: {differing.size} bytes change, from byte "
+                    f"{differing[0]} of an allocation of {end - start}, when they run {order.name.lower()}"
+                )
+
+
+@dataclass
+class _Dispatch:
+    kernel: Kernel
+    grid: Extent
+    block: Extent
+    shared_bytes: int
+    arguments: Sequence[bytes]
+    memory: DeviceMemory
+    allocations: ExitStack
+    could_race: bool = field(default=False, init=False)
+    """Whether the last run had waves that work together, and no atomics, whose order is free."""
+
+    @cached_property
+    def waves_per_workgroup(self) -> int:
+        return -(-math.prod(self.block) // LANES)
+
+    def run(self, order: _Order) -> GlobalSpace:
+        kernel, per_workgroup, space = self.kernel, self.waves_per_workgroup, GlobalSpace(self.memory)
+        lds_bytes = kernel.lds_bytes + self.shared_bytes
+        lds_bytes += -lds_bytes % _LDS_GRANULE[kernel.code.chip]
+        total = math.prod(self.grid) if per_workgroup else 0
+        per_batch = max(1, _WAVES_PER_BATCH // max(per_workgroup, 1))
+        cooperates = has_atomics = False
+        for first in range(0, total, per_batch):
+            count = min(per_batch, total - first)
+            lds = LocalSpace(count, per_workgroup, lds_bytes)
+            scratch = ScratchSpace(count * per_workgroup, kernel.scratch_bytes)
+            spaces = Spaces(space, lds, scratch, lambda: self._image_address)
+            waves = self._start(spaces, first, count)
+            groups = [waves]
+            if order is not _Order.TOGETHER:
+                groups = [waves.only(np.arange(number, len(waves), per_workgroup)) for number in range(per_workgroup)]
+                for number, group in enumerate(groups):
+                    group.turn = number * order.value
+            scheduler.run(kernel.code, groups)
+            cooperates |= spaces.saw_barrier or lds.is_used
+            has_atomics |= spaces.saw_atomics
+        self.could_race = per_workgroup > 1 and cooperates and not has_atomics
+        return space
+
+    def _start(self, spaces: Spaces, first: int, count: int) -> Waves:
+        resources1, resources2 = self.kernel.resources1, self.kernel.resources2
+        per_workgroup, ids = self.waves_per_workgroup, np.arange(count * self.waves_per_workgroup)[:, None]
+        registers = Registers(enumerate(map(uniform, self._user_words)))
+
+        workgroups = first + (ids // per_workgroup if count > 1 else ids[:1])
+        coordinates = np.unravel_index(workgroups, self.grid, order="F")
+        system = [each.astype(np.uint32) for axis, each in enumerate(coordinates) if resources2 >> (7 + axis) & 1]
+        if resources2 >> 10 & 1:
+            raise UnknownInstructionError("the workgroup info register")
+        if resources2 & 1 and self.kernel.code.chip is Chip.GFX90A:
+            # The wave's offset in scratch.
+            system.append(uniform(0))
+        registers.update(enumerate(system, start=resources2 >> 1 & 0x1F))
+
+        items = (ids % per_workgroup if per_workgroup > 1 else ids[:1]) * LANES + LANE_IDS
+        width, height, _ = self.block
+        axes = (items % width, items // width % height, items // (width * height))[: 1 + (resources2 >> 11 & 3)]
+        registers[FIRST_VGPR] = np.sum([each << 10 * axis for axis, each in enumerate(axes)], 0).astype(np.uint32)
+
+        mode = resources1 >> 12 & 0xFF | (resources1 >> 21 & 1) << 8 | (resources1 >> 23 & 1) << 9
+        waves = Waves(spaces, ids, registers, mode_of(mode | (resources1 >> 26 & 1) << 23), self.kernel.entry)
+        waves.active = None
+        waves.set_mask(EXEC, items < math.prod(self.block))
+        return waves
+
+    @cached_property
+    def _user_words(self) -> list[int]:
+        """The first scalar registers. A kernel that has arguments preloaded after them also loads those itself."""
+        properties, words = self.kernel.properties, []
+        if properties >> 11 & 1:
+            raise UnknownInstructionError("a dynamic stack")
+        arguments = self._placed(self._argument_block() + bytes([POISON]) * _ARGUMENT_PADDING)
+        for bit, name in enumerate(("scratch", "packet", "queue", "arguments", "id", "flat scratch", "scratch size")):
+            if not properties >> bit & 1:
+                continue
+            if name == "scratch":
+                words += _SCRATCH_DESCRIPTOR
+            elif name == "scratch size":
+                words.append(self.kernel.scratch_bytes)
+            elif name == "queue":
+                raise UnknownInstructionError("the queue pointer")
+            else:
+                value = self._placed(self._packet(arguments)) if name == "packet" else arguments * (name == "arguments")
+                words += [value, value >> 32]
+        return words
+
+    def _argument_block(self) -> bytes:
+        hidden = {"hidden_grid_dims": 3, "hidden_dynamic_lds_size": self.shared_bytes}
+        for axis, count, size in zip("xyz", self.grid, self.block, strict=True):
+            hidden |= {f"hidden_block_count_{axis}": count, f"hidden_group_size_{axis}": size}
+        block, explicit = bytearray(self.kernel.argument_bytes), iter(self.arguments)
+        for each in self.kernel.arguments:
+            # The other hidden arguments are remainders and offsets, which are 0, and services that are absent.
+            data = hidden.get(each.kind, 0).to_bytes(each.size, "little") if each.is_hidden else next(explicit)
+            block[each.offset : each.offset + each.size] = data
+        return bytes(block)
+
+    def _packet(self, arguments: int) -> bytes:
+        """HSA's kernel dispatch packet."""
+        lanes = (count * size for count, size in zip(self.grid, self.block, strict=True))
+        sizes = (self.kernel.scratch_bytes, self.kernel.lds_bytes + self.shared_bytes)
+        return struct.pack("<2xH3H2x3I2I8xQ16x", 3, *self.block, *lanes, *sizes, arguments)
+
+    @cached_property
+    def _image_address(self) -> int:
+        if self.kernel.code.has_relocations:
+            raise UnknownInstructionError("a code object with relocations")
+        return self._placed(self.kernel.code.image)
+
+    def _placed(self, data: bytes) -> int:
+        """The address of a copy that lasts as long as the launch."""
+        address = self.memory.allocate(len(data))
+        self.allocations.callback(self.memory.free, address)
+        self.memory.write(address, data)
+        return address

@@ -1,0 +1,109 @@
+"""Runs groups of waves to their end.
+
+A branch that its waves disagree on splits a group. The group with the lowest program counter runs first, so the parts
+meet again where their paths do, and are joined. A barrier opens when no wave can run.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from .chips import Chip
+from .code_object import CodeObject
+from .decoder import decode, size_at
+from .errors import KernelFaultError, UnknownInstructionError
+from .listing import format_instruction
+from .waves import Jump, Step, Stop, Waves
+
+MAX_LAPS = 1 << 18
+"""How often a wave may branch backwards. One lane that walks the largest tensor alone takes a quarter of this."""
+
+_PAST_THE_CODE = 1 << 62
+_STEPS: WeakKeyDictionary[CodeObject, dict[int, tuple[Step, int]]] = WeakKeyDictionary()
+
+
+def run(code: CodeObject, groups: list[Waves]) -> None:
+    steps = _STEPS.setdefault(code, {})
+    waiting: list[Waves] = []
+    while groups:
+        waves = _take_next(groups)
+        rivals = (each.pc for each in groups if each.turn == waves.turn and each.pc > waves.pc)
+        event = _advance(code, steps, waves, min(rivals, default=_PAST_THE_CODE))
+        if event is None:
+            groups.append(waves)
+        elif event is Stop.BARRIER:
+            waiting.append(waves)
+        elif event is not Stop.END:
+            groups += event
+        if not groups:
+            groups, waiting = waiting, []
+
+
+def _take_next(groups: list[Waves]) -> Waves:
+    groups.sort(key=lambda each: (each.turn, each.pc), reverse=True)
+    waves = groups.pop()
+    while groups and (groups[-1].turn, groups[-1].pc, groups[-1].mode) == (waves.turn, waves.pc, waves.mode):
+        waves = waves.joined(groups.pop())
+    return waves
+
+
+def _advance(
+    code: CodeObject, steps: dict[int, tuple[Step, int]], waves: Waves, until: int
+) -> Stop | list[Waves] | None:
+    """Steps until the waves stop, reach `until`, or split into the groups that are returned."""
+    pc = waves.pc
+    try:
+        while (pc := waves.pc) < until:
+            step, waves.pc = steps.get(pc) or steps.setdefault(pc, _step_at(code, pc))
+            event = step(waves)
+            if event is None:
+                continue
+            if isinstance(event, Stop):
+                return event
+            if parts := _follow(waves, event):
+                return parts
+    except KernelFaultError as fault:
+        raise KernelFaultError(f"{fault}, at {_describe(code, pc)}") from None
+    return None
+
+
+def _follow(waves: Waves, jump: Jump) -> list[Waves]:
+    """Moves the waves if they agree, and otherwise returns their parts."""
+    going, parts = waves, []
+    if jump.taken is not None:
+        count = np.count_nonzero(jump.taken)
+        if not count:
+            return []
+        if count < len(jump.taken):
+            going = waves.only(np.flatnonzero(jump.taken))
+            parts = [going, waves.only(np.flatnonzero(jump.taken == 0))]
+    going.laps += jump.target < going.pc
+    if going.laps > MAX_LAPS:
+        raise KernelFaultError(f"the kernel does not end: a wave has looped {MAX_LAPS} times")
+    going.pc = jump.target
+    return parts
+
+
+def _step_at(code: CodeObject, pc: int) -> tuple[Step, int]:
+    if not 0 <= pc <= len(code.image) - 4:
+        raise KernelFaultError("a jump out of the code: no instruction is there")
+    end = pc + size_at(code.image, pc, code.chip)
+    return _bound(code.chip, code.image[pc:end]), end
+
+
+@lru_cache(maxsize=1 << 15)
+def _bound(chip: Chip, encoded: bytes) -> Step:
+    """Kernels share most of their instructions, so each is decoded and bound once."""
+    instruction = decode(encoded, 0, chip)
+    bind: Callable[..., Step] | None = instruction.opcode.bind
+    if bind is None:
+        raise UnknownInstructionError(instruction.opcode.name)
+    return bind(instruction)
+
+
+def _describe(code: CodeObject, pc: int) -> str:
+    if not 0 <= pc <= len(code.image) - 4:
+        return f"{pc:#x}"
+    return f"{pc:#x} `{format_instruction(decode(code.image, pc, code.chip))}`"

@@ -1,0 +1,134 @@
+"""The machine state: a group of waves that share a program counter.
+
+A register is a uint32 array that broadcasts to [waves, 64], or to [waves, 1] if it is scalar. An axis has length 1
+while the value is known to be the same along it. Arrays are replaced and never changed, so registers can share them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .chips import LANES
+from .floats import Mode
+from .instruction import EXEC, FIRST_VGPR
+from .memory import POISON
+
+if TYPE_CHECKING:
+    from .spaces import Spaces
+
+SCC = 253
+"""Where the scalar condition code is kept among the registers, as 0 or 1."""
+
+LANE_IDS = np.arange(LANES, dtype=np.uint32)[None]
+_EVERY_LANE = np.ones((1, LANES), bool)
+
+
+def uniform(number: int) -> np.ndarray:
+    return np.array([[number & 0xFFFFFFFF]], np.uint32)
+
+
+_POISONED = uniform(POISON * 0x01010101)
+
+
+class Registers(dict[int, np.ndarray]):
+    """By operand code."""
+
+    def __missing__(self, code: int) -> np.ndarray:
+        return _POISONED
+
+
+@dataclass(slots=True, eq=False)
+class Waves:
+    spaces: "Spaces"
+    ids: np.ndarray
+    """[waves, 1]: each wave's number in its batch."""
+    registers: Registers
+    mode: Mode
+    pc: int
+    """While a step runs, the address of the instruction after it."""
+    turn: int = 0
+    """Between barriers, waves of a lower turn run first."""
+    laps: int = 0
+    """How many backward branches they have taken."""
+    active: np.ndarray | None = field(default=None, init=False)
+    """EXEC as booleans, or None if every lane is on."""
+
+    def __post_init__(self) -> None:
+        self.note_exec()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def lanes(self) -> np.ndarray:
+        return _EVERY_LANE if self.active is None else self.active
+
+    def note_exec(self) -> None:
+        """To be called after each write of EXEC."""
+        lanes = self.mask(EXEC)
+        self.active = None if b"\0" not in lanes.tobytes() else lanes
+
+    def mask(self, code: int) -> np.ndarray:
+        return unpack_lanes(self.registers[code], self.registers[code + 1])
+
+    def set_mask(self, code: int, lanes: np.ndarray) -> None:
+        """Lanes that are off get 0."""
+        words = np.packbits(lanes & self.lanes, axis=None, bitorder="little").view(np.uint32).reshape(-1, 2)
+        self.registers[code], self.registers[code + 1] = words[:, :1], words[:, 1:]
+        if code == EXEC:
+            self.note_exec()
+
+    def write(self, code: int, bits: np.ndarray) -> None:
+        """Writes the lanes of a vector register that are on."""
+        self.registers[code] = bits if self.active is None else np.where(self.active, bits, self.registers[code])
+
+    def spread(self, value: np.ndarray) -> np.ndarray:
+        """The same value with the shape [waves, 64]."""
+        shape = (len(self.ids), LANES)
+        if value.shape == shape:
+            return value
+        result = np.empty(shape, value.dtype)
+        result[...] = value
+        return result
+
+    def only(self, chosen: np.ndarray) -> "Waves":
+        """A new group of the waves at these positions."""
+        registers = Registers(
+            (code, value if len(value) == 1 else value.take(chosen, 0)) for code, value in self.registers.items()
+        )
+        return replace(self, ids=self.ids.take(chosen, 0), registers=registers)
+
+    def joined(self, other: "Waves") -> "Waves":
+        registers, count = Registers(), len(self)
+        for code in self.registers.keys() | other.registers.keys():
+            mine, theirs = self.registers[code], other.registers[code]
+            if len(mine) == len(theirs) == 1 and (mine is theirs or mine.tobytes() == theirs.tobytes()):
+                registers[code] = mine
+            else:
+                registers[code] = np.empty((count + len(other), LANES if code >= FIRST_VGPR else 1), np.uint32)
+                registers[code][:count], registers[code][count:] = mine, theirs
+        ids = np.concatenate([self.ids, other.ids])
+        return replace(self, ids=ids, registers=registers, laps=max(self.laps, other.laps))
+
+
+def unpack_lanes(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    words = np.empty((max(len(low), len(high)), 2), np.uint32)
+    words[:, :1], words[:, 1:] = low, high
+    return np.unpackbits(words.view(np.uint8), axis=1, bitorder="little").view(bool)
+
+
+class Stop(Enum):
+    BARRIER = auto()
+    END = auto()
+
+
+class Jump(NamedTuple):
+    target: int
+    taken: np.ndarray | None = None
+    """[waves, 1] or [1, 1]: not zero for the waves that go. None if all do."""
+
+
+Step = Callable[[Waves], Stop | Jump | None]
