@@ -38,6 +38,10 @@ def _on_cpu(configuration: Configuration) -> bool:
     return configuration.target.family is Family.CPU
 
 
+def _on_rocm(configuration: Configuration) -> bool:
+    return configuration.target.family is Family.ROCM
+
+
 def _has_arm_f16(configuration: Configuration) -> bool:
     if configuration.target.chip == "host":
         return platform.machine() == "aarch64"
@@ -81,6 +85,13 @@ WIDE_BF16 = Freedom(
     _on_cpu,
     keeps_wide=(BF16,),
 )
+WIDE_FP8 = Freedom(
+    "wide-fp8",
+    "the result of fp8 arithmetic stays in f32",
+    "Codegen/Common/ConvertUnsupportedFloatArith.cpp",
+    _on_rocm,
+    keeps_wide=FP8,
+)
 FLUSHED_F32 = Freedom(
     "flushed-f32",
     "f32 and bf16 subnormals are flushed to zero",
@@ -88,7 +99,6 @@ FLUSHED_F32 = Freedom(
     _on_cpu,
     flushes=(F32, BF16),
 )
-
 FLUSHED_F16 = Freedom(
     "flushed-f16",
     "f16 subnormals are flushed to zero",
@@ -110,6 +120,7 @@ FREEDOMS = (
     FUSED_MULTIPLY_ADD,
     WIDE_ACCUMULATOR,
     WIDE_BF16,
+    WIDE_FP8,
     FLUSHED_F32,
     FLUSHED_F16,
     TRUNCATED_MATRIX_SUMS,

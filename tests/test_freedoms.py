@@ -11,10 +11,10 @@ from lpfuzz.oracles.contracts import FREEDOMS, Contract, contract_for
 from lpfuzz.oracles.expectation import expect
 
 
-def wide_bf16():
+def kept_wide(element):
     graph = Graph()
-    total = graph.op("addf", graph.input("8xbf16", 1), graph.input("8xbf16", 2.0**-9))
-    graph.op("subf", total, graph.input("8xbf16", 1))
+    total = graph.op("addf", graph.input(f"8x{element}", 1), graph.input(f"8x{element}", 2.0**-9))
+    graph.op("subf", total, graph.input(f"8x{element}", 1))
     return graph
 
 
@@ -35,7 +35,8 @@ def absorbed_addition():
 # What the result would be without the freedom is either the allowed set without it, or these numbers:
 # the bound on a sum holds for every order and every accumulator, so it cannot tell them apart.
 PROBES = {
-    contracts.WIDE_BF16: ("llvm-cpu", wide_bf16(), None),
+    contracts.WIDE_BF16: ("llvm-cpu", kept_wide("bf16"), None),
+    contracts.WIDE_FP8: ("gfx942", kept_wide("f8E4M3FNUZ"), None),
     contracts.FLUSHED_F32: ("llvm-cpu", one_op("mulf", ("8xf32", 1e-40), ("8xf32", 1)), None),
     contracts.FUSED_MULTIPLY_ADD: ("llvm-cpu", fused_multiply_add(), None),
     contracts.ABSORBED_ADDITION: ("llvm-cpu", absorbed_addition(), None),
