@@ -161,7 +161,8 @@ def _dense(number: int, tile: _Tile, chips: tuple[Chip, ...] = ALL_CHIPS) -> Ite
     start = f"v_mfma_{tile.result}_{tile.side}x{tile.side}x{tile.depth}"
     for chip in chips:
         if chip is Chip.GFX90A:
-            name = start + tile.a + "_1k" * (tile.a == "bf16")
+            has_two_registers = tile.blocks * tile.side * tile.depth == 4 * LANES
+            name = start + tile.a + "_1k" * (tile.a == "bf16" and has_two_registers)
         else:
             name = f"{start}{f'_{tile.blocks}b' * (tile.blocks > 1)}_{_inputs(tile)}"
         yield Opcode(
@@ -185,6 +186,7 @@ _DENSE = (
     ("xf32", 4, 63, 62, ONLY_GFX942),
     ("f16", 8, 76, 77, ALL_CHIPS),
     ("f16", 16, 85, 84, ONLY_GFX950),
+    ("bf16", 4, 108, 109, ONLY_GFX90A),
     ("bf16", 8, 102, 103, ONLY_GFX90A),
     ("bf16", 8, 96, 97, SINCE_GFX942),
     ("bf16", 16, 55, 53, ONLY_GFX950),
