@@ -1,0 +1,121 @@
+"""Kernels from the real compiler on the emulator, as they are and with an instruction changed."""
+
+import re
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from graphs import one_op
+
+from lpfuzz.corpus.knowledge import Knowledge
+from lpfuzz.fuzzer.compilers.compiler import Artifact
+from lpfuzz.fuzzer.devices.amdgpu.code_object import CodeObject
+from lpfuzz.fuzzer.devices.amdgpu.decoder import size_at
+from lpfuzz.fuzzer.devices.amdgpu.listing import functions_of, instructions_of
+from lpfuzz.fuzzer.devices.hip_standin.images import images_in
+from lpfuzz.fuzzer.verdict import judge
+
+NOP = bytes.fromhex("000080bf")
+SQUARE, SKINNY = (32, 32, 128), (8, 64, 256)
+# The input type, the sizes M, N and K, and the instruction that IREE picks.
+MATMULS = {
+    "gfx90a": [("f16", SQUARE, "v_mfma_f32_16x16x16f16"), ("bf16", SQUARE, "v_mfma_f32_16x16x8bf16")],
+    "gfx942": [
+        ("f16", SQUARE, "v_mfma_f32_16x16x16_f16"),
+        ("bf16", SQUARE, "v_mfma_f32_16x16x16_bf16"),
+        ("f8E4M3FNUZ", SQUARE, "v_mfma_f32_16x16x32_fp8_fp8"),
+        ("f8E5M2FNUZ", SQUARE, "v_mfma_f32_16x16x32_bf8_bf8"),
+        ("f16", SKINNY, "v_smfmac_f32_16x16x32_f16"),
+        ("bf16", SKINNY, "v_smfmac_f32_16x16x32_bf16"),
+    ],
+    "gfx950": [
+        ("f16", SQUARE, "v_mfma_f32_16x16x32_f16"),
+        ("bf16", SQUARE, "v_mfma_f32_16x16x32_bf16"),
+        ("f8E4M3FN", SQUARE, "v_mfma_f32_16x16x128_f8f6f4"),
+    ],
+}
+
+
+def matmul(of, sizes):
+    """Small whole numbers, whose sums are exact in any order."""
+    m, n, k = sizes
+    random = np.random.default_rng(0)
+    a, b = ((f"{rows}x{k}x{of}", random.integers(-7, 8, (rows, k))) for rows in (m, n))
+    return one_op("matmul", a, b, to=f"{m}x{n}xf32", equation="mk,nk->mn")
+
+
+def is_exact(attempt):
+    a, b = (each.astype(float) for each in attempt.case.input_sets[0])
+    return np.array_equal(attempt.outputs[0][0], a @ b.T)
+
+
+def patched(pack, pattern, change):
+    """`change` maps the bytes of each instruction whose text matches."""
+    module = pack.artifact.data
+    for image in images_in(module):
+        code, changed = CodeObject(image), image
+        for function in functions_of(code):
+            new = bytearray(code.image)
+            for address, text in instructions_of(code, function):
+                if re.match(pattern, text):
+                    span = slice(address, address + size_at(code.image, address, code.chip))
+                    new[span] = change(code.image[span])
+            whole = slice(function.address, function.address + function.size)
+            changed = changed.replace(code.image[whole], new[whole])
+        module = module.replace(image, changed)
+    assert module != pack.artifact.data, f"no instruction matches {pattern}"
+    return replace(pack, artifact=Artifact(module))
+
+
+def without(pack, pattern):
+    return patched(pack, pattern, lambda old: NOP * (len(old) // 4))
+
+
+@pytest.fixture(scope="module")
+def matmuls_on(harness_for):
+    @cache
+    def compile_for(chip):
+        harness = harness_for(chip, device="emulator")
+        attempts, _ = harness.packed([matmul(of, sizes).case(harness.configuration) for of, sizes, _ in MATMULS[chip]])
+        assert [each.failure for each in attempts if each.failure] == []
+        return harness, attempts
+
+    return compile_for
+
+
+@pytest.mark.parametrize("chip", MATMULS)
+def test_matrix_instructions_make_the_exact_product(chip, matmuls_on):
+    harness, attempts = matmuls_on(chip)
+    assert all(map(is_exact, attempts))
+    for position, (_, _, mnemonic) in enumerate(MATMULS[chip]):
+        exact = [is_exact(each) for each in harness.run(without(attempts[position].pack, f"{mnemonic} "))]
+        assert exact == [each != position for each in range(len(attempts))], mnemonic
+
+
+def test_a_removed_barrier_is_a_runtime_failure(matmuls_on):
+    harness, attempts = matmuls_on("gfx942")
+    verdict = judge(harness.run(without(attempts[0].pack, "s_barrier"))[0], Knowledge())
+    assert verdict.outcome == "runtime" and "depends on the order of waves" in verdict.attempt.failure.log
+
+
+@pytest.fixture(scope="module")
+def negation(harness_for):
+    """A dynamic size makes IREE use plain addresses, which no buffer descriptor guards."""
+    harness = harness_for("gfx942", device="emulator")
+    attempt = harness.alone(one_op("negf", ("nxf32",)).case(harness.configuration))
+    assert judge(attempt, Knowledge()).outcome == "pass"
+    return harness, attempt.pack
+
+
+@pytest.mark.parametrize("access", ["load", "store"])
+@pytest.mark.parametrize("offset", [-4, 2048])
+def test_an_access_out_of_bounds_is_a_runtime_failure(access, offset, negation):
+    harness, pack = negation
+
+    def moved(old):
+        return (int.from_bytes(old, "little") | offset & 0x1FFF).to_bytes(8, "little")
+
+    verdict = judge(*harness.run(patched(pack, f"global_{access}_dword ", moved)), Knowledge())
+    log = verdict.attempt.failure.log
+    assert verdict.outcome == "runtime" and f"out-of-bounds {access}" in log and f"offset:{offset}" in log
