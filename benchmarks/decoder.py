@@ -113,7 +113,8 @@ def main() -> int:
 
     print(
         f"{given.target}: {len(comparison.differences)} of {comparison.instructions} instructions differ from "
-        f"llvm-objdump {release_of(objdump)}, in {comparison.kernels} kernels with {len(comparison.mnemonics)} mnemonics"
+        f"llvm-objdump {release_of(objdump)}, in {comparison.kernels} kernels "
+        f"with {len(comparison.mnemonics)} mnemonics"
     )
     for ours, theirs in {pair[1].split()[0]: pair for pair in comparison.differences}.values():
         print(f"  decoder: {ours}\n  objdump: {theirs}")

@@ -70,7 +70,8 @@ class _Bits(int):
 def decode(code: bytes, at: int, chip: Chip) -> Instruction:
     bits = _Bits.from_bytes(code[at : at + 8], "little")
     encoding, opcode = _look_up(bits, chip)
-    return _DECODERS[encoding](bits, Instruction(chip, opcode, _size(bits, encoding, opcode)))
+    instruction = _DECODERS[encoding](bits, Instruction(chip, opcode, _size(bits, encoding, opcode)))
+    return _with_scales(bits, instruction, decode(code, at + 8, chip)) if Trait.SCALES in opcode.traits else instruction
 
 
 def size_at(code: bytes, at: int, chip: Chip) -> int:
@@ -104,6 +105,8 @@ def _look_up(bits: _Bits, chip: Chip) -> tuple[Encoding, Opcode]:
 
 
 def _size(bits: _Bits, encoding: Encoding, opcode: Opcode | None) -> int:
+    if opcode and Trait.SCALES in opcode.traits:
+        return 16
     if encoding in (Encoding.VOP1, Encoding.VOP2, Encoding.VOPC):
         has_literal = opcode and opcode.traits & (Trait.LITERAL_SECOND | Trait.LITERAL_THIRD)
         is_long = has_literal or bits.field(0, 9) in (_SDWA, _DPP, LITERAL)
@@ -255,6 +258,14 @@ def _matrix(bits: _Bits, bare: Instruction, result: Operand, sources: tuple[Oper
         abid=bits.field(11, 4),
         blgp=blgp,
     )
+
+
+def _with_scales(bits: _Bits, prefix: Instruction, product: Instruction) -> Instruction:
+    """The first bit of `abid` turns the scales on."""
+    if Trait.FORMATS not in product.opcode.traits or product.abid != 1:
+        raise prefix.unknown("no MFMA that takes its scales")
+    selects = {"op_sel": bits.field(11, 2), "op_sel_hi": bits.field(59, 2)}
+    return product._replace(size=prefix.size, scales=prefix.sources, abid=0, **selects)
 
 
 def _data(bits: _Bits, starts: tuple[int, ...], types: list[Type], is_agpr: bool) -> tuple[Operand, ...]:

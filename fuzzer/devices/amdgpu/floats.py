@@ -190,3 +190,18 @@ class Float8:
 # AMD calls four exponent bits "fp8" and five "bf8". gfx942 has the FNUZ formats, and gfx950 those of the OCP.
 FNUZ = {"fp8": Float8(3, 8, 0x7F, nan=0x80), "bf8": Float8(2, 16, 0x7F, nan=0x80)}
 OCP = {"fp8": Float8(3, 7, 0x7E, nan=0x7F), "bf8": Float8(2, 15, 0x7B, nan=0x7F)}
+
+_FP4_SIZES = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6], np.float32)
+_FP4_VALUES = np.concatenate([_FP4_SIZES, -_FP4_SIZES])
+_FP4_MIDPOINTS = (_FP4_SIZES[:-1] + _FP4_SIZES[1:]) / 2
+
+
+def from_fp4(codes: np.ndarray) -> np.ndarray:
+    """The low four bits of registers, as f32."""
+    return _FP4_VALUES.take(codes & 0xF)
+
+
+def to_fp4(x: np.ndarray) -> np.ndarray:
+    """E2M1 has only finite numbers, so overflow and NaN give the largest one of the same sign."""
+    down, up = (np.searchsorted(_FP4_MIDPOINTS, np.abs(x), side) for side in ("left", "right"))
+    return np.where(down % 2, up, down).astype(np.uint32) | x.view(np.uint32) >> 31 << 3

@@ -91,6 +91,10 @@ class Trait(Flag):
     SPARSE = auto()
     FORMATS = auto()
     """`cbsz` and `blgp` give the formats of A and B."""
+    SCALES = auto()
+    """It is the first half of a 16-byte instruction, and holds the scales of the MFMA that is the second."""
+    BYTE_RESULT = auto()
+    """The last two bits of `op_sel` pick the byte that it writes."""
     TWO_OFFSETS = auto()
     ATOMIC = auto()
     """It returns the old value only if the instruction's first cache bit is set."""
@@ -174,6 +178,7 @@ class Instruction(NamedTuple):
     cbsz: int = 0
     abid: int = 0
     blgp: int = 0
+    scales: tuple[Operand, ...] = ()
     address: Address = Address()
     cache_bits: tuple[str, ...] = ()
     to_lds: bool = False

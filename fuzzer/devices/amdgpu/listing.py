@@ -78,7 +78,8 @@ def format_instruction(instruction: Instruction) -> str:
         operands, modifiers = _memory_operands(instruction), _memory_modifiers(instruction)
     else:
         operands, modifiers = _operands(instruction), _modifiers(instruction)
-    return " ".join(filter(None, [instruction.opcode.name + _suffix(instruction), ", ".join(operands), *modifiers]))
+    name = instruction.opcode.name.replace("mfma", "mfma_scale") if instruction.scales else instruction.opcode.name
+    return " ".join(filter(None, [name + _suffix(instruction), ", ".join(operands), *modifiers]))
 
 
 def _suffix(instruction: Instruction) -> str:
@@ -89,7 +90,7 @@ def _suffix(instruction: Instruction) -> str:
 
 
 def _operands(instruction: Instruction) -> list[str]:
-    texts = [_operand(each) for each in instruction.results + instruction.sources]
+    texts = [_operand(each) for each in instruction.results + instruction.sources + instruction.scales]
     for trait, at in ((Trait.LITERAL_SECOND, 1), (Trait.LITERAL_THIRD, 2)):
         if trait in instruction.opcode.traits:
             texts[1 + at] = hex(instruction.sources[at].literal)
@@ -133,12 +134,17 @@ def _modifiers(instruction: Instruction) -> list[str]:
     opcode, sources = instruction.opcode, range(len(instruction.sources))
     if Trait.MATRIX in opcode.traits:
         fields = {"cbsz": instruction.cbsz, "abid": instruction.abid, "blgp": instruction.blgp}
-        return [f"{name}:{value}" for name, value in fields.items() if value]
+        texts = [f"{name}:{value}" for name, value in fields.items() if value]
+        if instruction.scales:
+            high = _flags("op_sel_hi", instruction.op_sel_hi, range(3), default=1)
+            texts = [_flags("op_sel", instruction.op_sel, range(3)), high, *texts]
+        return texts
     texts = []
     if Trait.TRUTH_TABLE in opcode.traits and (table := instruction.immediate):
         texts.append(f"bitop3:{table if table <= 10 else hex(table)}")
     if opcode.encoding is not Encoding.VOP3P:
-        texts.append(_flags("op_sel", instruction.op_sel, [*sources, 3]))
+        positions = range(4) if Trait.BYTE_RESULT in opcode.traits else [*sources, 3]
+        texts.append(_flags("op_sel", instruction.op_sel, positions))
     elif not opcode.name.startswith("v_accvgpr"):
         texts += [
             _flags("op_sel", instruction.op_sel, sources),

@@ -1,4 +1,4 @@
-"""Conversions among integers and floats, down to 8 bits."""
+"""Conversions among integers and floats, down to 4 bits."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -114,6 +114,36 @@ def _scaled_rows(at: int, name: str, of: Float8) -> Iterator[Opcode]:
         )
 
 
+def _float4_rows() -> Iterator[Opcode]:
+    """The same for 4 bits, where a byte holds a pair."""
+
+    def widen_two(x: np.ndarray, scale: np.ndarray, op_sel: int) -> list[np.ndarray]:
+        return [_scaled(floats.from_fp4(x >> 8 * (op_sel & 3) + at), scale, 1) for at in (0, 4)]
+
+    def to_halves(narrow: _Narrow) -> Compute:
+        return lambda *sources: _pack(*map(narrow, widen_two(*sources)))
+
+    def from_two(a: np.ndarray, b: np.ndarray, scale: np.ndarray, old: np.ndarray, op_sel: int) -> np.ndarray:
+        # The sign outlasts a scale that is NaN.
+        low, high = (floats.to_fp4(np.copysign(_scaled(each, scale, -1), each)) for each in (a, b))
+        return insert(old, low | high << 4, 8 * (op_sel >> 2), 8)
+
+    def from_halves(read: _Widen) -> Compute:
+        return lambda x, *rest: from_two(read(x), read(x >> 16), *rest)
+
+    rows: tuple[tuple[int, str, str, Compute], ...] = (
+        (573, "fp4_f32", "u32: f32 f32 raw32 | result op_sel", from_two),
+        (575, "f32_fp4", "u64: u32 raw32 | op_sel", lambda *sources: _pair(*widen_two(*sources))),
+        (588, "fp4_f16", "u32: b32 raw32 | result op_sel", from_halves(floats.from_f16)),
+        (589, "fp4_bf16", "u32: b32 raw32 | result op_sel", from_halves(floats.from_bf16)),
+        (592, "f16_fp4", "u32: u32 raw32 | op_sel", to_halves(floats.to_f16)),
+        (593, "bf16_fp4", "u32: u32 raw32 | op_sel", to_halves(floats.to_bf16)),
+    )
+    for number, name, signature, compute in rows:
+        traits = Trait.BYTE_RESULT if name.startswith("fp4") else Trait.NONE
+        yield row(VOP3, number, f"cvt_scalef32_pk_{name}", signature, compute, traits, ONLY_GFX950)
+
+
 def _all_float8_rows() -> Iterator[Opcode]:
     for at, name in enumerate(("fp8", "bf8")):
         yield from _float8_rows(at, name, FNUZ[name], ONLY_GFX942)
@@ -129,6 +159,7 @@ def _plain(number: int, to: str, of: str) -> Opcode:
 
 ROWS = [
     *_all_float8_rows(),
+    *_float4_rows(),
     _plain(3, "i32", "f64"),
     _plain(4, "f64", "i32"),
     _plain(5, "f32", "i32"),

@@ -14,10 +14,12 @@ import numpy as np
 from .. import floats
 from ..chips import ALL_CHIPS, LANES, ONLY_GFX90A, ONLY_GFX942, ONLY_GFX950, SINCE_GFX942, Chip
 from ..instruction import Encoding, Instruction, Opcode, Operand, Trait
-from ..operands import U32, is_register, word_reader
+from ..operands import U32, Reader, is_register, word_reader
 from ..waves import Step, Waves
 
 _ELEMENT_BYTES = {"f32": 4, "xf32": 4, "f16": 2, "bf16": 2, "fp8": 1, "bf8": 1, "i8": 1}
+# By the value of `cbsz` or `blgp`. 2 and 3 have six bits.
+_FORMATS = {0: "fp8", 1: "bf8", 4: "fp4"}
 _FLOAT8_PAIRS = (("bf8", "bf8"), ("bf8", "fp8"), ("fp8", "bf8"), ("fp8", "fp8"))
 
 
@@ -58,6 +60,8 @@ def _numbers(words: np.ndarray, of: str, chip: Chip) -> np.ndarray:
         return (words if of == "f32" else words & 0xFFFFE000).view(np.float32)
     if of == "i8":
         return words.view(np.int8)
+    if of == "fp4":
+        return floats.from_fp4(words[..., None] >> np.arange(0, 32, 4, dtype=U32)).reshape(len(words), LANES, -1)
     if of in ("fp8", "bf8"):
         return (floats.OCP if chip is Chip.GFX950 else floats.FNUZ)[of].decode(words.view(np.uint8))
     numbers = words.view(np.float16) if of == "f16" else floats.from_bf16(words.view(np.uint16))
@@ -107,20 +111,49 @@ def _write(waves: Waves, result: Operand, order: np.ndarray, d: np.ndarray) -> N
         waves.registers[result.code + index] = word
 
 
+def _with_formats(tile: _Tile, instruction: Instruction) -> _Tile:
+    if instruction.cbsz not in _FORMATS or instruction.blgp not in _FORMATS:
+        raise instruction.unknown("6-bit inputs")
+    a, b = _FORMATS[instruction.cbsz], _FORMATS[instruction.blgp]
+    # Sources differ on which depths a lane of 8-bit inputs holds. That matters only in these two cases.
+    if (a == "fp4") != (b == "fp4"):
+        raise instruction.unknown("inputs of two widths")
+    if instruction.scales and a != "fp4":
+        raise instruction.unknown("scales of 8-bit inputs")
+    return replace(tile, a=a, b=b)
+
+
+def _input(instruction: Instruction, at: int, of: str) -> Reader:
+    """A or B. A lane's scale is one byte, an exponent for all of that lane's elements."""
+
+    def plain(waves: Waves) -> np.ndarray:
+        return _numbers(_words(waves, instruction.sources[at]), of, instruction.chip)
+
+    if not instruction.scales:
+        return plain
+    scale, byte = instruction.scales[at], instruction.op_sel >> at & 1 | (instruction.op_sel_hi >> at & 1) << 1
+    if not is_register(scale.code):
+        raise instruction.unknown("a constant scale")
+
+    def scaled(waves: Waves) -> np.ndarray:
+        exponent = _words(waves, scale) >> 8 * byte & 0xFF
+        return plain(waves) * np.where(exponent == 0xFF, np.nan, np.exp2(exponent - 127.0))
+
+    return scaled
+
+
 def _bind_dense(tile: _Tile, instruction: Instruction) -> Step:
     if Trait.FORMATS in instruction.opcode.traits:
-        if max(instruction.cbsz, instruction.blgp) > 1:
-            raise instruction.unknown("6-bit or 4-bit inputs")
-        tile = replace(tile, a=("fp8", "bf8")[instruction.cbsz], b=("fp8", "bf8")[instruction.blgp])
+        tile = _with_formats(tile, instruction)
     elif instruction.cbsz or instruction.blgp:
         raise instruction.unknown("a broadcast")
     if instruction.abid:
         raise instruction.unknown("abid")
-    chip, (first, second, third), order = instruction.chip, instruction.sources, _accumulator_order(tile)
+    chip, third, order = instruction.chip, instruction.sources[2], _accumulator_order(tile)
+    first, second = _input(instruction, 0, tile.a), _input(instruction, 1, tile.b)
 
     def step(waves: Waves) -> None:
-        a = _rows(_numbers(_words(waves, first), tile.a, chip), tile)
-        b = _rows(_numbers(_words(waves, second), tile.b, chip), tile)
+        a, b = _rows(first(waves), tile), _rows(second(waves), tile)
         c = _words(waves, third).reshape(len(waves), -1).take(order, 1)
         if tile.a == "f32":
             d = _fma_chain(a, b, c, waves)
@@ -234,8 +267,7 @@ def _all_rows() -> Iterator[Opcode]:
         yield Opcode(
             Encoding.VOP3P, number, name, tile.signature(False), bind, Trait.MATRIX | Trait.FORMATS, ONLY_GFX950
         )
-    # The prefix that gives the next MFMA its scales.
-    yield Opcode(Encoding.VOP3P, 44, "v_mfma_ld_scale_b32", ": u32 u32", None, chips=ONLY_GFX950)
+    yield Opcode(Encoding.VOP3P, 44, "v_mfma_ld_scale_b32", ": u32 u32", None, Trait.SCALES, ONLY_GFX950)
 
 
 ROWS = list(_all_rows())

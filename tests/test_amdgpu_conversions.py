@@ -1,4 +1,4 @@
-"""The emulator's fp8 conversion instructions, against rational arithmetic."""
+"""The emulator's fp8 and fp4 conversion instructions, against rational arithmetic."""
 
 import itertools
 
@@ -95,3 +95,18 @@ def test_scaled_narrowing_divides_by_the_exponent_of_the_scale(name, model):
     text = f"v_cvt_scalef32_pk_{name}_f32 v4, v0, v1, v2"
     result, _ = executed(Chip.GFX950, words, text, 8 * low, -8 * low, np.array([11], np.float32))
     assert_rounded(model, result, 0, low, -low)
+
+
+def test_fp4_narrows_to_nearest_even_and_saturates():
+    numbers = np.array([0, 0.25, 0.26, 0.75, 1.25, 1.75, 2.5, 2.51, 3.5, 5, 5.01, 7, np.inf], np.float32)
+    codes = [0, 0, 1, 2, 2, 4, 4, 5, 6, 6, 7, 7, 7]
+    words, text = (0xD23D4004, V0 | V1 << 9 | V2 << 18), "v_cvt_scalef32_pk_fp4_f32 v4, v0, v1, v2 op_sel:[0,0,0,1]"
+    result, _ = executed(Chip.GFX950, words, text, 4 * numbers, -4 * numbers, np.array([4], np.float32))
+    assert result.tolist() == [OLD & 0xFF00FFFF | (code | (code | 8) << 4) << 16 for code in codes]
+
+
+def test_fp4_widens_exactly():
+    values, codes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6]), np.arange(8, dtype=np.uint32)
+    words, text = (0xD23F0804, V0 | V1 << 9), "v_cvt_scalef32_pk_f32_fp4 v[4:5], v0, v1 op_sel:[1,0,0]"
+    pair = executed(Chip.GFX950, words, text, (codes | (codes | 8) << 4) << 8, np.array([4], np.float32))
+    assert [spelled(each.view(np.float32)) for each in pair] == [spelled(4 * values), spelled(-4 * values)]
