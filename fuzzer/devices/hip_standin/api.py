@@ -1,7 +1,7 @@
 """The HIP calls that IREE's runtime makes, answered by the emulator.
 
 Work is done within the call that asks for it, so streams and events have nothing to do. Device
-pointers are host pointers. Every call reports success; what went wrong is kept for the caller.
+pointers are host pointers. Calls report success, and what went wrong is kept for the caller.
 """
 
 import ctypes
@@ -27,6 +27,9 @@ _LOW_HALF = 0xFFFFFFFF
 # By hipDeviceAttribute_t: the three largest block sizes, and the most shared memory of any chip.
 # Any other attribute is 0, so there are no memory pools and no managed memory.
 _ATTRIBUTES = {26: 1024, 27: 1024, 28: 1024, 74: 160 * 1024}
+# After a problem, a loop on the host may wait for a result that no kernel writes. Only an error from HIP ends that.
+_MAX_SKIPPED_LAUNCHES = 1000
+_LAUNCH_FAILURE = 719
 
 _DO_NOTHING = """
     CtxSetCurrent CtxPushCurrent CtxPopCurrent DeviceEnablePeerAccess DevicePrimaryCtxRelease EventDestroy
@@ -55,6 +58,7 @@ class HipStandIn:
         """The first thing that went wrong. Once it is set, no more kernels run."""
         self._memory = DeviceMemory()
         self._handles = itertools.count(1)
+        self._skipped = itertools.count()
         self._modules: dict[int, tuple[CodeObject, list[int]]] = {}
         self._kernels: dict[int, Kernel] = {}
         # The runtime calls from several threads.
@@ -142,9 +146,9 @@ class HipStandIn:
         self._kernels[handle] = code.kernel(ctypes.string_at(name).decode())
         handles.append(handle)
 
-    def _launch(self, function: int, *rest: int) -> None:
+    def _launch(self, function: int, *rest: int) -> int | None:
         if self.problem:
-            return
+            return _LAUNCH_FAILURE if next(self._skipped) >= _MAX_SKIPPED_LAUNCHES else None
         kernel = self._kernels[function]
         gx, gy, gz, bx, by, bz, shared_bytes = (each & _LOW_HALF for each in rest[:7])
         sizes = kernel.explicit_argument_sizes

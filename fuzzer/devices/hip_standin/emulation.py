@@ -10,6 +10,7 @@ from .. import iree_runtime
 from ..amdgpu.errors import KernelFaultError, UnknownInstructionError
 from ..device import Call, Outputs
 from .api import HipStandIn
+from .initializers import postpone_initializer, run_postponed_initializers
 
 
 def invoke(module: bytes, calls: Sequence[Call]) -> list[Outputs] | Failure:
@@ -28,17 +29,19 @@ def invoke(module: bytes, calls: Sequence[Call]) -> list[Outputs] | Failure:
             case _:
                 raise hip.problem
 
-    answer = iree_runtime.invoke("hip", module, calls, check)
+    answer = iree_runtime.invoke("hip", postpone_initializer(module), calls, check)
     # A problem of ours, such as a code object that we cannot load, can make the runtime fail as well.
     return replace(check() or answer, call=answer.call) if isinstance(answer, Failure) else answer
 
 
 @cache
 def _stand_in() -> HipStandIn:
+    from iree import runtime
     from iree.runtime import flags
 
     # A cached buffer keeps its old contents and may be too large, which would hide faults.
     flags.parse_flags("--hip_async_caching=false")
     hip = HipStandIn()
     hip.load(lambda: iree_runtime.open_driver("hip"))
+    run_postponed_initializers(runtime)
     return hip
