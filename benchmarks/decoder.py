@@ -35,6 +35,8 @@ CHIPS = {"gfx90a": (19, ""), "gfx942": (19, "f8E4M3FNUZ,f8E5M2FNUZ"), "gfx950": 
 
 _SECONDS = 120
 _INSTRUCTION = re.compile(r"^\t(.*?)\s*// ([0-9A-F]+):", re.M)
+# LLVM 22 marks a literal that an inline constant could replace. LLVM 19 and the decoder print only the number.
+_SMALL_LITERAL = re.compile(r"\blit\((0x[0-9a-f]+)\)")
 
 
 @dataclass
@@ -61,6 +63,7 @@ def _objdump_listing(image: bytes, objdump: str) -> dict[int, str]:
         (path := Path(folder, "kernels.hsaco")).write_bytes(image)
         command = [objdump, "--disassemble", "--disassemble-zeroes", path]
         output = subprocess.run(command, capture_output=True, text=True, check=True, timeout=_SECONDS).stdout
+    output = _SMALL_LITERAL.sub(lambda match: str((int(match[1], 16) ^ 1 << 31) - (1 << 31)), output)
     return {int(address, 16): text for text, address in _INSTRUCTION.findall(output)}
 
 
