@@ -78,11 +78,10 @@ def _step(compute: Compute, readers: list[Reader], writers: list[Writer]) -> Ste
 
 def _with_dpp_lanes(step: Step, instruction: Instruction) -> Step:
     """DPP turns some lanes off, so those get their old value back."""
-    if len(instruction.results) > 1 or any(
-        each.type.registers > 1 for each in (*instruction.results, instruction.sources[0])
-    ):
+    result, *others = instruction.results
+    if others or any(each.type.registers > 1 for each in (result, instruction.sources[0])):
         raise instruction.unknown("dpp")
-    written, code = dpp_lanes(instruction), instruction.results[0].code
+    written, code = dpp_lanes(instruction), result.code
     if written is None:
         return step
 
