@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from ..generators.configuration import Configuration
+from ..generators.configuration import Configuration, Frontend
 from ..generators.errors import UserError
 from ..generators.formats import element_type, element_type_of
 from ..generators.serialisation import (
@@ -18,6 +18,7 @@ from ..generators.targets import target_named
 from ..oracles.contracts import FREEDOMS, NEVER_GRANTED
 from ..oracles.expectation import Expectation
 from ..oracles.symptoms import ErrorClass, ValueClass
+from .conditions import Conditions
 from .deviations import Liberty, Miscompile
 from .knowledge import Lesson
 from .outcomes import Execution, Outcome
@@ -34,6 +35,7 @@ def reproducer_to_json(reproducer: Reproducer) -> Json:
         "program": reproducer.program and program_to_json(reproducer.program),
         "source": reproducer.source,
         "suffix": reproducer.suffix,
+        "python": reproducer.python,
         "inputs": [array_to_json(array) for array in reproducer.inputs],
         "outcome": reproducer.outcome.value,
         "log": reproducer.log,
@@ -63,6 +65,7 @@ def reproducer_from_json(data: Json) -> Reproducer:
         data["wrong"] and Spot(**_with_tuples(data["wrong"])),
         data["listing"],
         tuple(map(_answer_from_json, data["answers"])),
+        data["python"],
     )
 
 
@@ -71,13 +74,15 @@ def configuration_to_json(configuration: Configuration) -> Json:
 
 
 def configuration_from_json(data: Json) -> Configuration:
-    return Configuration(**{**_with_tuples(data), "target": target_named(data["target"])})
+    named = {"target": target_named(data["target"]), "frontend": Frontend(data["frontend"])}
+    return Configuration(**{**_with_tuples(data), **named})
 
 
 def lesson_to_json(lesson: Lesson) -> Json:
+    conditions = asdict(lesson.conditions)
     match lesson:
         case Liberty():
-            return {"kind": "liberty", "freedom": lesson.freedom.name}
+            return {"kind": "liberty", "freedom": lesson.freedom.name, **conditions}
         case Miscompile():
             details = {"kind": "miscompile", "values": lesson.value_class, "error": lesson.error_class}
         case Trigger():
@@ -88,17 +93,21 @@ def lesson_to_json(lesson: Lesson) -> Json:
                 "any_spelling": lesson.any_spelling,
                 "scalars_only": lesson.scalars_only,
             }
-    return {**details, "pattern": program_to_json(lesson.pattern)}
+    return {**details, **conditions, "pattern": program_to_json(lesson.pattern)}
 
 
 def lesson_from_json(signature: str, data: Json) -> Lesson:
+    conditions = Conditions(data["frontend"] and Frontend(data["frontend"]), tuple(data["flags"]))
     if data["kind"] == "liberty":
-        return Liberty(signature, next(each for each in (*FREEDOMS, *NEVER_GRANTED) if each.name == data["freedom"]))
+        freedom = next(each for each in (*FREEDOMS, *NEVER_GRANTED) if each.name == data["freedom"])
+        return Liberty(signature, freedom, conditions)
     pattern = program_from_json(data["pattern"])
     if data["kind"] == "miscompile":
-        return Miscompile(signature, pattern, ValueClass(data["values"]), ErrorClass(data["error"]))
+        return Miscompile(signature, pattern, ValueClass(data["values"]), ErrorClass(data["error"]), conditions)
     siblings = {element_type(own): tuple(map(element_type, others)) for own, others in data["siblings"].items()}
-    return Trigger(signature, data["symptom"], pattern, siblings, data["any_spelling"], data["scalars_only"])
+    return Trigger(
+        signature, data["symptom"], pattern, siblings, data["any_spelling"], data["scalars_only"], conditions
+    )
 
 
 def _result_to_json(result: Result) -> Json:

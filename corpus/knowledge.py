@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+from ..generators.configuration import Configuration
+from ..generators.expansion import nested
+from ..generators.graph import Node
 from ..generators.program import Program
-from .case import Failure
+from .case import Case, Failure
 from .deviations import Deviation
 from .signatures import symptom_of
 from .triggers import Trigger
@@ -23,11 +26,24 @@ class Knowledge:
             return Knowledge((*self.triggers, lesson), self.deviations)
         return Knowledge(self.triggers, (*self.deviations, lesson))
 
-    def is_triggered_by(self, program: Program) -> bool:
-        return any(trigger.nodes_in(program) for trigger in self.triggers)
+    def deviations_for(self, configuration: Configuration) -> list[Deviation]:
+        return [each for each in self.deviations if each.conditions.hold_in(configuration)]
 
-    def recognise(self, program: Program, failure: Failure) -> str | None:
+    def triggers_for(self, configuration: Configuration) -> list[Trigger]:
+        return [each for each in self.triggers if each.conditions.hold_in(configuration)]
+
+    def triggering(self, program: Program, configuration: Configuration) -> set[Node]:
+        """One node for each trigger that the program holds."""
+        frontend = configuration.frontend
+        present = {node.op for each in nested(program, frontend) for node in each.nodes}
+        likely = (each for each in self.triggers_for(configuration) if each.pattern.nodes[-1].op in present)
+        return {node for each in likely for node in each.nodes_in(program, frontend)[:1]}
+
+    def is_triggered_by(self, case: Case) -> bool:
+        return bool(self.triggering(case.program, case.configuration))
+
+    def recognise(self, case: Case, failure: Failure) -> str | None:
         """The signature of the known failure that this is."""
-        symptom = symptom_of(failure)
-        known = (each for each in self.triggers if each.symptom == symptom and each.nodes_in(program))
-        return next((each.signature for each in known), None)
+        symptom, configuration = symptom_of(failure), case.configuration
+        alike = (each for each in self.triggers_for(configuration) if each.symptom == symptom)
+        return next((each.signature for each in alike if each.nodes_in(case.program, configuration.frontend)), None)

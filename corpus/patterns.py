@@ -17,9 +17,11 @@ def occurrences(pattern: Program, program: Program, fits: Fits) -> Iterator[Node
 
     Every edge between the pattern's nodes must be in the program. Its inputs stand for any value.
     """
-    candidates = [[node for node in program.nodes if fits(wanted, node)] for wanted in pattern.nodes]
-    if not all(candidates):
-        return
+    candidates: list[list[Node]] = []
+    for wanted in pattern.nodes:
+        candidates.append([node for node in program.nodes if fits(wanted, node)])
+        if not candidates[-1]:
+            return
 
     def completes(position: int, bound: dict[Value, Value], among: list[Node] | None = None) -> bool:
         """Users come before what they use, so an edge fixes most choices."""
@@ -46,13 +48,12 @@ def is_large_enough(node: Node, wanted: Node) -> bool:
 def extents_of(node: Node) -> dict[tuple[bool, ...], list[Dim]]:
     """The sizes other than 1 of the op's loops, by role: whether a loop is reduced, and which factors it indexes."""
     labels = axis_labels(node)
-    pairs = zip((*labels.operands, labels.result), (*node.operands, node.result), strict=True)
-    sizes = {letter: dim for letters, value in pairs for letter, dim in zip(letters, value.shape, strict=True)}
-    factors = labels.operands[:2] if node.op.form is Form.MATMUL else ()
+    factors = labels.operands[:2] if node.op.form in (Form.MATMUL, Form.CONV, Form.ATTENTION) else ()
     extents: dict[tuple[bool, ...], list[Dim]] = {}
-    for letter, size in sizes.items():
+    for letter, size in labels.sizes(node).items():
         if size != 1:
-            extents.setdefault((letter in labels.reduced, *(letter in each for each in factors)), []).append(size)
+            is_folded = letter in labels.reduced or (node.op.form is Form.NORMALISE and letter in labels.mixed)
+            extents.setdefault((is_folded, *(letter in each for each in factors)), []).append(size)
     return extents
 
 

@@ -88,6 +88,8 @@ class Reproducer:
     """The instructions that the emulator ran."""
     answers: tuple[Answer, ...] = ()
     """Of every configuration in the campaign, this one first, if there were several."""
+    python: str = ""
+    """For a torch program, the script that prints `source`."""
 
     @property
     def case(self) -> Case:
@@ -105,7 +107,7 @@ class Reproducer:
 
 def file_arguments(inputs: InputSet, results: int) -> list[str]:
     """The arguments of `iree-run-module` that read input_N.bin and write output_N.bin."""
-    types = (TensorType(array.shape, element_type_of(array)) for array in inputs)
+    types = (TensorType(array.shape, element_type_of(array).carrier) for array in inputs)
     return [
         *(f"--input={tensor}=@input_{position}.bin" for position, tensor in enumerate(types)),
         *(f"--output=@output_{position}.bin" for position in range(results)),

@@ -30,6 +30,7 @@ MIGRATIONS = (
         compiled integer not null,
         executed integer not null,
         steered integer not null,
+        witnessed integer not null,
         outcomes text not null,
         unchecked_because text not null,
         elements integer not null,

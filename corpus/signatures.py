@@ -3,16 +3,17 @@
 import textwrap
 from dataclasses import dataclass
 
+from ..generators.configuration import Configuration, Frontend
 from ..generators.formats import FloatFormat
 from ..generators.graph import Node
-from ..generators.ops import CONSTANT, Form
+from ..generators.ops import CONSTANT, FOR, WHILE, Form
 from ..generators.program import Program
 from ..generators.targets import Family
 from .case import Case, Failure
 from .diagnostics import Diagnosis, diagnose
 from .outcomes import Outcome
 
-FAMILY_NAMES = {Family.CPU: "CPU", Family.ROCM: "ROCm", Family.CUDA: "CUDA"}
+_FAMILY_NAMES = {Family.CPU: "CPU", Family.ROCM: "ROCm", Family.CUDA: "CUDA"}
 
 _WHAT_HAPPENS = {
     Outcome.CRASH: "crashes the compiler",
@@ -47,8 +48,12 @@ def name_failure(case: Case, failure: Failure, is_reduced: bool) -> Name:
         parts += [family, _skeleton(case.program) if is_reduced else "not reduced"]
     subject = describe_ops(case.program) if is_reduced else "a program"
     detail = _shortened(diagnosis) or "".join(f"in {each}" for each in diagnosis.frames[:1])
-    title = f"[{FAMILY_NAMES[family]}] {subject} {_WHAT_HAPPENS[failure.outcome]}"
+    title = f"{title_prefix(case.configuration)} {subject} {_WHAT_HAPPENS[failure.outcome]}"
     return Name(" | ".join(parts), f"{title}: {detail}" if detail else title)
+
+
+def title_prefix(configuration: Configuration) -> str:
+    return f"[{_FAMILY_NAMES[configuration.target.family]}]{'[torch]' * (configuration.frontend is Frontend.TORCH)}"
 
 
 def _shortened(diagnosis: Diagnosis) -> str:
@@ -59,7 +64,7 @@ def _shortened(diagnosis: Diagnosis) -> str:
 
 def describe_ops(program: Program) -> str:
     """Such as `truncf from f32 to fp8, then fp8 addf`."""
-    nodes = [node for node in program.nodes if node.op is not CONSTANT]
+    nodes = [node for node in program.all_nodes if node.op is not CONSTANT]
     if len(nodes) > _OPS_IN_TITLE:
         return f"{_describe(nodes[-1])} after {len(nodes) - 1} other ops"
     return ", then ".join(map(_describe, nodes))
@@ -67,12 +72,12 @@ def describe_ops(program: Program) -> str:
 
 def _describe(node: Node) -> str:
     floats = [value.element.type_class for value in node.operands if isinstance(value.element, FloatFormat)]
-    source, result = floats[0], node.result.element.type_class
-    if node.op.form is Form.CAST:
+    source, result = node.operands[0].element.type_class, node.result.element.type_class
+    if node.op.form in (Form.CAST, Form.SCALED_CAST):
         return f"{node.op} from {source} to {result}"
-    if node.op.form is Form.MATMUL and {*floats} != {result}:
+    if node.op.form in (Form.MATMUL, Form.CONV) and {*floats} != {result}:
         return f"{node.op} of {' and '.join(dict.fromkeys(floats[:2]))} into {result}"
-    return f"{source} {node.op}"
+    return f"{floats[0] if floats else source} {node.op}{' loop' * (node.op in (FOR, WHILE))}"
 
 
 def _skeleton(program: Program) -> str:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -67,10 +68,10 @@ class Store:
         return [(row["id"], reproducer_from_json(json.loads(row["document"]))) for row in rows]
 
     def knowledge(self, configuration: Configuration) -> Knowledge:
-        knowledge = Knowledge()
-        for row in self._db.table("lessons").rows_where("scope in (?, ?)", _scopes(configuration), order_by="id"):
-            knowledge = knowledge.with_lesson(lesson_from_json(row["signature"], json.loads(row["document"])))
-        return knowledge
+        rows = self._db.table("lessons").rows_where("scope in (?, ?)", _scopes(configuration), order_by="id")
+        lessons = [_lesson(row["signature"], row["document"]) for row in rows]
+        triggers = tuple(each for each in lessons if isinstance(each, Trigger))
+        return Knowledge(triggers, tuple(each for each in lessons if not isinstance(each, Trigger)))
 
     def start_campaign(self, seed: int, options: Mapping[str, Any]) -> int:
         return self._insert("campaigns", started=_now(), seed=seed, options=json.dumps(options))
@@ -108,13 +109,14 @@ class Store:
         findings = self._db.table("findings")
         known = next(iter(findings.rows_where("signature = ?", [discovery.name.signature])), None)
         details = {
+            "kind": discovery.reproducer.outcome.value,
             "title": discovery.name.title,
             "reduced": discovery.is_reduced,
             "flaky": discovery.is_flaky,
             "reduction_seconds": discovery.cpu_seconds,
         }
         if known is None:
-            identity = {"signature": discovery.name.signature, "kind": discovery.reproducer.outcome.value}
+            identity = {"signature": discovery.name.signature}
             times = {"first_seen": _now(), "last_seen": _now()}
             finding_id = self._insert("findings", campaign_id=campaign_id, **identity, **details, **times)
             self._add_case("original", finding_id, campaign_id, original)
@@ -178,10 +180,21 @@ class Store:
         return row_id
 
 
+@lru_cache(maxsize=8192)
+def _lesson(signature: str, document: str) -> Lesson:
+    """Every new lesson has all of them read again."""
+    return lesson_from_json(signature, json.loads(document))
+
+
 def _is_better(discovery: Discovery, known: Finding) -> bool:
-    """A reproducer that repeats beats one that does not, and then the shorter one wins."""
-    offered = (discovery.is_flaky, not discovery.is_reduced, len(discovery.reproducer.source))
-    return offered < (known.is_flaky, not known.is_reduced, len(known.reproducer.source))
+    """A reproducer that repeats beats one that does not. Then the more severe wins, and then the plainer."""
+
+    def rank(found: Discovery | Finding) -> tuple[int, ...]:
+        case = found.reproducer
+        plainness = (bool(case.python), len(case.configuration.flags), len(case.source))
+        return found.is_flaky, not found.is_reduced, KINDS.index(case.outcome), *plainness
+
+    return rank(discovery) < rank(known)
 
 
 def _scopes(configuration: Configuration) -> list[str]:
@@ -191,7 +204,7 @@ def _scopes(configuration: Configuration) -> list[str]:
     results that are wrong anyway, so it holds for the whole family and every version.
     """
     compiler, target = configuration.compiler, configuration.target
-    narrow = (compiler, configuration.version, target.name, *configuration.features, *configuration.flags)
+    narrow = (compiler, configuration.version, target.name, *configuration.features)
     return [" ".join(narrow), f"{compiler} {target.family}"]
 
 

@@ -17,7 +17,9 @@ class Tally:
     compiled: int = 0
     executed: int = 0
     steered: int = 0
-    """Cases that had an op taken out, because it brings on a known failure or refusal."""
+    """Cases that had an op taken out or a type changed, because it brings on a known failure or refusal."""
+    witnessed: int = 0
+    """Cases that eager torch ran too."""
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     coverage: Coverage = field(default_factory=Coverage)
     unchecked_because: Counter[str] = field(default_factory=Counter)
@@ -38,6 +40,7 @@ class Tally:
         self.compiled += other.compiled
         self.executed += other.executed
         self.steered += other.steered
+        self.witnessed += other.witnessed
         self.outcomes += other.outcomes
         self.coverage += other.coverage
         self.unchecked_because += other.unchecked_because
@@ -61,6 +64,7 @@ class TargetProgress:
             "compiled": tally.compiled,
             "executed": tally.executed,
             "steered": tally.steered,
+            "witnessed": tally.witnessed,
             "outcomes": {each.value: tally.outcomes[each] for each in Outcome if tally.outcomes[each]},
             "unchecked_because": dict(tally.unchecked_because.most_common()),
             "elements": tally.coverage.elements,

@@ -1,12 +1,15 @@
 """Triggers: the ops that bring on a known failure to compile or run."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ..generators.configuration import Frontend
+from ..generators.expansion import inner_program
 from ..generators.formats import ElementType
 from ..generators.graph import Node
-from ..generators.ops import CONSTANT, PREDICATES
+from ..generators.ops import CONSTANT, PREDICATES, Form
 from ..generators.program import Program
+from .conditions import Conditions
 from .patterns import extents_of, is_large_enough, occurrences
 
 
@@ -24,9 +27,13 @@ class Trigger:
     """Set if it was seen to fail in another spelling too."""
     scalars_only: bool = False
     """Set if it was only ever seen on single elements, which then may be the cause."""
+    conditions: Conditions = field(default_factory=Conditions)
 
-    def nodes_in(self, program: Program) -> list[Node]:
-        return list(occurrences(self.pattern, program, self._fits))
+    def nodes_in(self, program: Program, frontend: Frontend) -> list[Node]:
+        """Those that end the pattern, and those whose body or expansion holds it."""
+        inner = ((node, inner_program(node, frontend)) for node in program.nodes if not node.op.is_elementwise)
+        holding = [node for node, parts in inner if parts and self.nodes_in(parts, frontend)]
+        return [*occurrences(self.pattern, program, self._fits), *holding]
 
     def _fits(self, wanted: Node, node: Node) -> bool:
         if wanted.op is not node.op or len(wanted.operands) > len(node.operands):
@@ -36,6 +43,8 @@ class Trigger:
             all(b.element is a.element or b.element in self.siblings.get(a.element, ()) for a, b in pairs)
             and (self.any_spelling or wanted.spelling is node.spelling)
             and wanted.attributes.predicate in (None, PREDICATES[0], node.attributes.predicate)
+            and (wanted.attributes.cycle is None or node.attributes.cycle is not None)
+            and (wanted.op.form not in (Form.CONV, Form.POOL) or wanted.attributes.equation == node.attributes.equation)
             and is_large_enough(node, wanted)
             and not (self.scalars_only and extents_of(node))
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..generators.axes import axis_classes
+from ..generators.axes import axis_classes, axis_labels
 from ..generators.program import assemble
 from .reproducer import Reproducer
 
@@ -53,6 +53,9 @@ def _feeding_inputs(reproducer: Reproducer, position: int, index: tuple[int, ...
         for each in classes[operand]
         if classes[operand].count(each) > 1 or classes[node.result].count(each) != 1
     }
+    for node in cone.nodes:
+        labels = axis_labels(node)
+        reduced.update(classes[node.result][labels.result.index(each)] for each in labels.mixed)
     fixed = {each: at for each, at in zip(classes[result], index, strict=True) if each not in reduced}
     return tuple(
         array[*(fixed.get(each, slice(None)) for each in classes[value]), ...]

@@ -3,15 +3,18 @@
 import numpy as np
 
 from ..generators.axes import axis_labels
-from ..generators.ops import CONSTANT
+from ..generators.configuration import Frontend
+from ..generators.ops import CONSTANT, Form
 from ..generators.program import Program
 from ..oracles.allowed import AllowedSet
 from ..oracles.contracts import FREEDOMS, NEVER_GRANTED, Freedom, contract_for
-from ..oracles.reference import exact_result, reference_values
+from ..oracles.reference import exact_result, has_exact_result, reference_values
 from ..oracles.symptoms import ErrorClass, ValueClass, classify_error, classify_values
+from .conditions import Conditions
 from .deviations import Deviation, Liberty, Miscompile, expect_despite
+from .outcomes import Outcome
 from .reproducer import Reproducer, Spot
-from .signatures import FAMILY_NAMES, Name, describe_ops
+from .signatures import Name, describe_ops, title_prefix
 
 _ERRORS = {
     ErrorClass.NAN_LOST: "gives a number in place of NaN",
@@ -19,6 +22,7 @@ _ERRORS = {
     ErrorClass.SIGN: "gives the wrong sign",
     ErrorClass.ZEROED: "gives zero",
     ErrorClass.ONE_ULP: "is one ulp off",
+    ErrorClass.INACCURATE: "exceeds its error budget",
     ErrorClass.GROSS: "gives a wrong value",
 }
 _VALUES = {
@@ -31,6 +35,8 @@ _VALUES = {
     ValueClass.TIE: " at a tie",
     ValueClass.ORDINARY: "",
 }
+_UNREMARKABLE = (ValueClass.ZERO, ValueClass.TIE, ValueClass.ORDINARY)
+_ROUNDING_FORMS = (Form.ARITHMETIC, Form.CAST, Form.COMPARE, Form.SELECT)
 
 
 def name_wrong_result(reproducer: Reproducer, is_reduced: bool) -> tuple[Name, Deviation | None]:
@@ -40,20 +46,32 @@ def name_wrong_result(reproducer: Reproducer, is_reduced: bool) -> tuple[Name, D
     assert result.actual is not None
     error = classify_error(result.expected, spot.index, result.actual, result.reference)
 
+    in_torch = configuration.frontend is Frontend.TORCH
+    conditions = Conditions(Frontend.TORCH if in_torch else None, configuration.flags if is_reduced else ())
+
     def name(title: str, *parts: str) -> Name:
-        family = configuration.target.family
-        signature = " | ".join((configuration.compiler, reproducer.outcome, family, *parts))
-        return Name(signature, f"[{FAMILY_NAMES[family]}] {title}")
+        signature = " | ".join((configuration.compiler, "wrong result", configuration.target.family, *parts))
+        return Name(signature, f"{title_prefix(configuration)} {title}")
 
     if freedom := _freedom_taken(reproducer, spot):
         named = name(freedom.description, freedom.name)
-        return named, Liberty(named.signature, freedom)
+        return named, Liberty(named.signature, freedom, conditions)
     if not is_reduced:
         type_class = result.expected.element.type_class
         return name(f"a program's {type_class} result {_ERRORS[error]}", "not reduced", type_class, error), None
-    values = _value_class(reproducer, program, spot)
-    named = name(f"{describe_ops(program)} {_ERRORS[error]}{_VALUES[values]}", _typed_ops(program), values, error)
-    return named, Miscompile(named.signature, program, values, error)
+
+    values, last = _value_class(reproducer, program, spot), program.nodes[-1].op
+    if reproducer.outcome is Outcome.INACCURACY:
+        values, error = ValueClass.ORDINARY, ErrorClass.INACCURATE
+    elif values in _UNREMARKABLE and (last.is_approximate or last.form not in _ROUNDING_FORMS):
+        # Which ordinary value shows it, and how, says nothing about a bad approximation or a wrong index.
+        values, error = ValueClass.ORDINARY, ErrorClass.GROSS
+    # A library function is one piece of code, whatever its type and whichever values it gets wrong.
+    parts = (
+        [last.kin.name] if last.is_approximate and len(program.op_names) == 1 else [_typed_ops(program), values, error]
+    )
+    named = name(f"{describe_ops(program)} {_ERRORS[error]}{_VALUES[values]}", *parts, *["torch"] * in_torch)
+    return named, Miscompile(named.signature, program, values, error, conditions)
 
 
 def _freedom_taken(reproducer: Reproducer, spot: Spot) -> Freedom | None:
@@ -72,16 +90,16 @@ def _typed_ops(program: Program) -> str:
     return ", ".join(
         f"{'reduce ' * bool(node.op.combiner)}{node.op.kin}"
         f"({' '.join(each.element.type_class for each in node.operands)}) {node.result.element.type_class}"
-        for node in program.nodes
+        for node in program.all_nodes
         if node.op is not CONSTANT
     )
 
 
 def _value_class(reproducer: Reproducer, program: Program, spot: Spot) -> ValueClass:
     node = next(each for each in program.nodes if each.result == program.results[spot.result])
-    values = reference_values(program, reproducer.inputs)
+    values = reference_values(program, reproducer.inputs, reproducer.configuration.frontend)
     labels = axis_labels(node)
-    at = dict(zip(labels.result, spot.index, strict=True))
+    at = {letter: index for letter, index in zip(labels.result, spot.index, strict=True) if letter not in labels.mixed}
     operands = [
         (
             AllowedSet.exactly(values[value][*(at.get(each, slice(None)) for each in letters), ...]),
@@ -89,6 +107,6 @@ def _value_class(reproducer: Reproducer, program: Program, spot: Spot) -> ValueC
         )
         for value, letters in zip(node.operands, labels.operands, strict=True)
     ]
-    exact = exact_result(node, [values[each] for each in node.operands], program.sizes(reproducer.inputs))
+    exact = exact_result(node, [values[e] for e in node.operands]) if has_exact_result(node) else values[node.result]
     result = AllowedSet.exactly(values[node.result][*spot.index, ...]), node.result.element
     return classify_values(operands, result, float(np.asarray(exact)[spot.index]))

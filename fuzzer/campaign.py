@@ -16,6 +16,8 @@ from ..corpus.store import Store
 from ..corpus.tally import OWN_FAULT, Progress, Tally
 from ..generators.builder import generate_program
 from ..generators.errors import MachineError
+from ..generators.printers.frontends import PRINTERS
+from .blocks import block_of, configuration_at, space_at
 from .fuzzing import Fault, FuzzReport, FuzzUnit
 from .harness import Harness, Pack
 from .lane import Lane
@@ -68,9 +70,8 @@ class Campaign:
         self._suspects: deque[_Suspect] = deque()
         self._stuck: list[_Suspect] = []
         self._load_knowledge()
-        by_configuration = {lane.harness.configuration: lane for lane in lanes}
         for case_id, reproducer in store.pending():
-            lane = by_configuration.get(reproducer.configuration)
+            lane = next((each for each in lanes if each.takes(reproducer.configuration)), None)
             if lane and (lane.harness.device or not reproducer.recipe.runners):
                 self._suspects.append(_Suspect(case_id, lane, reproducer))
 
@@ -109,10 +110,11 @@ class Campaign:
             if not triage_first and (batch := self._next_batch()):
                 lane, indices = batch
                 size = self._pack_size(lane)
+                size = len(indices) if not options.pack_size and len(indices) < 1.5 * size else size
                 unit = FuzzUnit(
-                    lane.harness,
+                    self._harness_for(lane, indices),
                     lane.knowledge,
-                    options.space,
+                    space_at(options, indices.start),
                     options.seed,
                     indices,
                     size,
@@ -129,6 +131,10 @@ class Campaign:
                 self._triaging[executor.submit(triage)] = suspect
             else:
                 return
+
+    def _harness_for(self, lane: Lane, indices: range) -> Harness:
+        configuration = configuration_at(self._options, indices.start, lane.harness.configuration)
+        return replace(lane.harness, configuration=configuration)
 
     def _pack_size(self, lane: Lane) -> int:
         """Without steering, packs must not depend on timing, so that a seed always gives the same outcomes."""
@@ -148,7 +154,10 @@ class Campaign:
         if not self._batches and not self._is_past(0) and start != options.cases:
             lanes = [next(variants) for variants in self._turns]
             size = max(map(self._pack_size, lanes))
-            self._next_index = min(start + size, options.cases or start + size)
+            stop = block_of(options, start).stop
+            # What is left of a block is not worth a compile of its own.
+            stop = stop if stop - start < 1.5 * size else start + size
+            self._next_index = min(stop, options.cases or stop)
             self._batches.extend((lane, range(start, self._next_index)) for lane in lanes)
             self._save_programs(range(start, self._next_index))
         return self._batches.popleft() if self._batches else None
@@ -158,7 +167,8 @@ class Campaign:
         if options.save_cases is None:
             return
         for index in indices:
-            source = self._lanes[0].harness.printer([generate_program(options.space, options.seed, index)])
+            space = space_at(options, index)
+            source = PRINTERS[space.frontend]([generate_program(space, options.seed, index)])
             (options.save_cases / f"{options.seed}-{index:06d}{source.suffix}").write_text(source.text)
 
     def _absorb(self, future: Future[Any]) -> None:
@@ -181,7 +191,7 @@ class Campaign:
             return
         lane.progress.tally.add(report.tally)
         if self._keep:
-            self._keep(lane.harness, report.packs)
+            self._keep(self._harness_for(lane, indices), report.packs)
         lane.note_failures(report.broken_packs, len(indices))
         for signature, count in report.hits.items():
             self._store.add_hits(signature, lane.name, count)

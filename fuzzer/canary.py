@@ -1,10 +1,13 @@
 """Proves that a compiler and a device work, so that a broken install cannot produce a night of findings."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from ..corpus.case import Case
 from ..corpus.knowledge import Knowledge
 from ..corpus.outcomes import Outcome
 from ..generators.configuration import Configuration
-from ..generators.errors import MachineError
+from ..generators.errors import MachineError, UserError
 from ..generators.formats import F32
 from ..generators.graph import Node, TensorType, Value
 from ..generators.ops import ADDF
@@ -20,10 +23,16 @@ def canary_case(configuration: Configuration) -> Case:
     return Case(configuration, program, ((F32.cast([1, 2, 3, 4]), F32.cast([10, 20, 30, 40])),))
 
 
-def require_working(harness: Harness) -> None:
-    if problem := what_is_broken(harness):
-        label = harness.configuration.label
-        raise MachineError(f"Adding two f32 vectors fails for {label}, so nothing can be judged:\n{problem}")
+def require_working(harness: Harness, user_flags: Sequence[str] = ()) -> None:
+    if (problem := what_is_broken(harness)) is None:
+        return
+    configuration = harness.configuration
+    own = replace(configuration, flags=tuple(each for each in configuration.flags if each not in user_flags))
+    if user_flags and what_is_broken(replace(harness, configuration=own)) is None:
+        raise UserError(
+            f"With the flags after `--`, adding two f32 vectors fails for {configuration.label}:\n{problem}"
+        )
+    raise MachineError(f"Adding two f32 vectors fails for {configuration.label}, so nothing can be judged:\n{problem}")
 
 
 def what_is_broken(harness: Harness) -> str | None:

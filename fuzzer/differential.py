@@ -8,6 +8,7 @@ from ..corpus.outcomes import Execution
 from ..corpus.reproducer import Answer
 from ..corpus.signatures import symptom_of
 from ..generators.configuration import Configuration
+from ..generators.flags import with_flags
 from .harness import Harness
 from .verdict import Verdict, judge
 
@@ -20,7 +21,9 @@ def compare(
         return (), ()
     verdicts = [(harness, own)]
     for peer in peers:
-        case = replace(own.attempt.case, configuration=peer.configuration)
+        given = own.attempt.case.configuration
+        configuration = with_flags(replace(peer.configuration, frontend=given.frontend), given.flags)
+        case = replace(own.attempt.case, configuration=configuration)
         verdicts.append((peer, judge(replace(peer, limits=harness.limits).alone(case), Knowledge())))
 
     def answer(by: Harness, verdict: Verdict) -> Answer:

@@ -1,5 +1,6 @@
 """The unit of work that fuzzes: generate, pack, compile, run, judge."""
 
+import math
 import traceback
 from collections import Counter
 from collections.abc import Iterator
@@ -14,10 +15,12 @@ from ..generators.builder import generate_program
 from ..generators.choices import SeededChoices
 from ..generators.errors import MachineError
 from ..generators.inputs import generate_inputs
-from ..generators.ops import MATMUL
+from ..generators.ops import Form
+from ..generators.program import Program
+from ..generators.retyping import with_formats
 from ..generators.space import ProgramSpace
 from .harness import Attempt, Harness, Pack
-from .steering import steer_around
+from .steering import stand_ins, steer_around
 from .verdict import Verdict, judge, reproducer_of
 
 # How often a program keeps a known trigger, so that hits are counted and a fix would be seen.
@@ -65,21 +68,30 @@ class FuzzUnit:
     def _packs(self, report: FuzzReport) -> Iterator[list[Case]]:
         together: list[Case] = []
         for index in self.indices:
-            program = generate_program(self.space, self.seed, index)
+            generated = generate_program(self.space, self.seed, index)
+            program = self._in_accepted_formats(generated)
             case = Case(self.harness.configuration, program, generate_inputs(program, self.seed, index))
-            if self.steer and self.knowledge.is_triggered_by(program):
+            if self.steer and self.knowledge.is_triggered_by(case):
                 retry = SeededChoices("retry", self.seed, index).percent(_RETRY_PERCENT)
                 steered = None if retry else steer_around(case, self.knowledge)
                 if steered is None:
                     yield [case]
                     continue
-                report.tally.steered += 1
                 case = steered
+            report.tally.steered += case.program != generated
             if _is_slow_to_compile(case):
                 yield [case]
             else:
                 together.append(case)
-        yield from (together[at : at + self.pack_size] for at in range(0, len(together), self.pack_size))
+        # Packs of even size, since a small last one would cost as much to start as the others.
+        count = math.ceil(len(together) / self.pack_size)
+        yield from (together[at::count] for at in range(count))
+
+    def _in_accepted_formats(self, program: Program) -> Program:
+        if self.steer and (formats := stand_ins(self.harness.configuration, self.space)):
+            changed = with_formats(program, formats)
+            return changed if changed.op_names and set(changed.inputs).isdisjoint(changed.results) else program
+        return program
 
     def _run_guarded(self, pack: list[Case], report: FuzzReport) -> None:
         """A fault costs only the case that brings it on."""
@@ -105,12 +117,14 @@ class FuzzUnit:
         report.broken_packs += sum(each.failure is not None for each in attempts) if len(pack) > 1 else 0
         for verdict in verdicts:
             report.tally.add(verdict.tally)
+            if verdict.own_error:
+                report.faults.append(Fault(verdict.own_error, repr(verdict.attempt.case.program)))
         if self.keeps_packs:
             report.packs += dict.fromkeys(each.pack for each in attempts if each.pack)
 
     def _judged(self, attempts: list[Attempt], joint_attempts: list[Attempt]) -> tuple[list[Verdict], list[Verdict]]:
         """A verdict for each case, and those for failures that need several cases together."""
-        verdicts = [judge(each, self.knowledge) for each in attempts]
+        verdicts = [judge(each, self.knowledge, always_ask_eager=True) for each in attempts]
         wrong_together: list[Pack] = []
         for position, verdict in enumerate(verdicts):
             shared = verdict.attempt.pack
@@ -132,4 +146,6 @@ class FuzzUnit:
 
 def _is_slow_to_compile(case: Case) -> bool:
     """An 8-bit accumulator is emulated at every step, which can take a minute. A pack would wait for it."""
-    return any(node.op is MATMUL and node.result.element.width <= 8 for node in case.program.nodes)
+    return any(
+        node.op.form in (Form.MATMUL, Form.CONV) and node.result.element.width <= 8 for node in case.program.nodes
+    )

@@ -8,8 +8,8 @@ from ..corpus.outcomes import Execution, Outcome
 from ..corpus.signatures import symptom_of
 from ..generators.configuration import Configuration
 from ..generators.graph import TensorType
-from ..generators.printers.mlir import print_mlir
-from ..generators.printers.source import Origin, Printer
+from ..generators.printers.frontends import PRINTERS
+from ..generators.printers.source import Origin, Source
 from .compilers.compiler import Artifact, Compiler
 from .devices.device import Call, Device, Outputs
 from .limits import Limits
@@ -52,13 +52,12 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Harness:
-    """Everything that one configuration's cases go through."""
+    """Everything that one target's cases go through. A case may have its own front end and flags."""
 
     configuration: Configuration
     compiler: Compiler
     device: Device | None
     limits: Limits = field(default_factory=Limits)
-    printer: Printer = print_mlir
 
     @property
     def execution(self) -> Execution:
@@ -89,7 +88,7 @@ class Harness:
 
     def _together(self, cases: list[Case]) -> tuple[list[Attempt], int | None]:
         """One compile and one run. Also the position of the case that a diagnostic points at."""
-        source = self.printer([case.program for case in cases])
+        source = source_of(cases)
         artifact = self.compiler.compile(source, cases[0].configuration, self._limits_for(cases))
         if isinstance(artifact, Failure):
             origins: list[Origin] = [source.origins[line] for line in artifact.lines if line in source.origins]
@@ -108,6 +107,10 @@ class Harness:
 
     def _limits_for(self, cases: list[Case]) -> Limits:
         return replace(self.limits, cpu_seconds=self.limits.cpu_seconds + _SECONDS_PER_PROGRAM * (len(cases) - 1))
+
+
+def source_of(cases: list[Case]) -> Source:
+    return PRINTERS[cases[0].configuration.frontend]([case.program for case in cases])
 
 
 def _may_have_caused(part: Attempt, failure: Failure) -> bool:

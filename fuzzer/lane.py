@@ -1,18 +1,18 @@
 """One configuration's share of a campaign."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from ..corpus.knowledge import Knowledge
 from ..corpus.tally import TargetProgress
 from ..generators.configuration import Configuration
 from ..generators.targets import Target
+from .blocks import BLOCK_SIZE
 from .compilers.compiler import Compiler
 from .devices.selection import NoDevice, device_for
 from .harness import Harness
 from .limits import Limits
 
-# Beyond this a compile gets no cheaper for each program, and a failure costs more.
-_MAX_PACK_SIZE = 32
 _MIN_PACK_SIZE = 4
 # How much of the failure rate each new program replaces.
 _FORGETTING = 1 / 50
@@ -30,23 +30,35 @@ class Lane:
     def name(self) -> str:
         return self.harness.configuration.target.name
 
+    def takes(self, configuration: Configuration) -> bool:
+        """Whether a case with this configuration is one of its own."""
+        own = self.harness.configuration
+        return replace(configuration, frontend=own.frontend, flags=own.flags) == own
+
     @property
     def pack_size(self) -> int:
         """Starting a compile costs about four programs, and a failure about half its pack. This evens them out."""
         best = round((8 / max(self.failure_rate, 1e-3)) ** 0.5)
-        return max(_MIN_PACK_SIZE, min(_MAX_PACK_SIZE, best))
+        return max(_MIN_PACK_SIZE, min(BLOCK_SIZE, best))
 
     def note_failures(self, failures: int, programs: int) -> None:
         kept = (1 - _FORGETTING) ** programs
         self.failure_rate = self.failure_rate * kept + failures / programs * (1 - kept)
 
 
-def lanes_for(compiler: Compiler, target: Target, device: str, strict: bool, limits: Limits) -> list[Lane]:
-    """One for each variant of the target. They share their counts."""
+def lanes_for(
+    compiler: Compiler, target: Target, device: str, strict: bool, limits: Limits, flags: Sequence[str] = ()
+) -> list[Lane]:
+    """One for each variant of the target. They share their counts. `flags` are the user's."""
     harnesses, reasons = [], []
     for variant in target.variants:
         configuration = Configuration(
-            target, compiler.name, compiler.version, features=variant.features, flags=variant.flags, strict=strict
+            target,
+            compiler.name,
+            compiler.version,
+            features=variant.features,
+            flags=(*variant.flags, *flags),
+            strict=strict,
         )
         # A set-up that has failed once is not tried again for each variant.
         chosen = reasons[0] if len(reasons) == len(harnesses) > 0 else device_for(configuration, device)

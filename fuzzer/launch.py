@@ -20,12 +20,12 @@ from .pool import LocalPool
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def prepare_lanes(devices: Mapping[Target, str], strict: bool, limits: Limits) -> list[Lane]:
+def prepare_lanes(devices: Mapping[Target, str], strict: bool, limits: Limits, flags: Sequence[str] = ()) -> list[Lane]:
     """The lanes of each target, each shown to work with the device that is asked for."""
     compiler = IreeCompiler.installed()
-    lanes = [lane for each in devices.items() for lane in lanes_for(compiler, *each, strict, limits)]
+    lanes = [lane for each in devices.items() for lane in lanes_for(compiler, *each, strict, limits, flags)]
     for lane in lanes:
-        require_working(lane.harness)
+        require_working(lane.harness, flags)
     return lanes
 
 

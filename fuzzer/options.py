@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..generators.configuration import Frontend
 from ..generators.serialisation import Json
 from ..generators.space import ProgramSpace
 
@@ -25,10 +26,14 @@ class Options:
     reduce: bool = True
     steer: bool = True
     save_cases: Path | None = None
+    frontends: tuple[Frontend, ...] = (Frontend.LINALG,)
+    vary_flags: bool = True
 
     def to_json(self) -> Json:
         return {
             "dtypes": [each.name for each in self.space.formats],
             "ops": list(self.space.groups),
             **{name: getattr(self, name) for name in ("seconds", "cases", "jobs", "pack_size", "reduce", "steer")},
+            "frontends": list(self.frontends),
+            "vary_flags": self.vary_flags,
         }

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..generators.errors import UserError
-from ..generators.formats import BOOL, parse_formats
+from ..generators.formats import BOOL, INTEGERS, parse_formats
 
 _RAW_FILE = re.compile(r"(?P<dims>(\d+x)*)(?P<type>\w+)=@(?P<path>.+)", re.S)
 
@@ -16,7 +16,7 @@ def read_input(spelling: str) -> np.ndarray:
     match = _RAW_FILE.fullmatch(spelling)
     if match is None:
         raise UserError(f"Cannot read the input {spelling!r}. Spell it like 2x4xf16=@input.bin.")
-    element, *others = (BOOL,) if match["type"] == BOOL.name else parse_formats([match["type"]])
+    element, *others = [e for e in (BOOL, *INTEGERS) if e.name == match["type"]] or parse_formats([match["type"]])
     if others:
         raise UserError(f"The input {spelling!r} needs one type, such as {element}.")
     shape = [int(dim) for dim in match["dims"].split("x")[:-1]]

@@ -4,9 +4,24 @@ from dataclasses import replace
 
 from ..corpus.case import Case
 from ..corpus.knowledge import Knowledge
+from ..generators.configuration import Configuration
+from ..generators.formats import F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, ElementType
 from ..generators.ops import CONSTANT
+from ..generators.printers.frontends import can_print
 from ..generators.program import Program, assemble
+from ..generators.retyping import Formats
+from ..generators.space import ProgramSpace
 from ..oracles.reference import reference_values
+
+_COUNTERPARTS: dict[ElementType, ElementType] = {F8E4M3FN: F8E4M3FNUZ, F8E5M2: F8E5M2FNUZ}
+_COUNTERPARTS |= {other: own for own, other in _COUNTERPARTS.items()}
+
+
+def stand_ins(configuration: Configuration, space: ProgramSpace) -> Formats | None:
+    """For each fp8 type that the target refuses, its own counterpart. None if some type has none."""
+    refused = configuration.refused_formats
+    found: Formats = {each: _COUNTERPARTS[each] for each in space.formats if each.name in refused}
+    return found if all(each in space.formats and each.name not in refused for each in found.values()) else None
 
 
 def steer_around(case: Case, knowledge: Knowledge) -> Case | None:
@@ -16,12 +31,15 @@ def steer_around(case: Case, knowledge: Knowledge) -> Case | None:
     still compiled and judged, on the values that it would have had.
     """
     program: Program | None = case.program
-    while program and (avoided := {node for each in knowledge.triggers for node in each.nodes_in(program)[:1]}):
+    while program and (avoided := knowledge.triggering(program, case.configuration)):
         nodes = [node for node in program.nodes if node not in avoided]
         wanted = {*program.results, *(operand for node in avoided for operand in node.operands)}
         results = [node.result for node in nodes if node.result in wanted and node.op is not CONSTANT]
         program = assemble(nodes, results) if results else None
-    if program is None or program is case.program:
-        return program and case
-    values = (reference_values(case.program, inputs) for inputs in case.input_sets)
+    frontend = case.configuration.frontend
+    if program is None or not program.op_names or not can_print(program, frontend):
+        return None
+    if program is case.program:
+        return case
+    values = (reference_values(case.program, inputs, frontend) for inputs in case.input_sets)
     return replace(case, program=program, input_sets=tuple(tuple(each[v] for v in program.inputs) for each in values))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from ..corpus.conditions import Conditions
 from ..corpus.finding import Discovery
 from ..corpus.knowledge import Knowledge, Lesson
 from ..corpus.outcomes import Outcome
@@ -9,13 +10,14 @@ from ..corpus.reproducer import Reproducer
 from ..corpus.signatures import Name, name_failure, symptom_of
 from ..corpus.triggers import Trigger, only_scalars
 from ..corpus.wrong_results import name_wrong_result
-from ..generators.configuration import Configuration
+from ..generators.configuration import Configuration, Frontend
+from ..generators.expansion import nested
 from ..generators.formats import FLOATS, ElementType, FloatFormat
 from ..generators.graph import Spelling
 from .differential import compare
 from .harness import Harness
 from .limits import cpu_seconds_used
-from .reduction import plain_inputs, plain_ops, shapes, slicing
+from .reduction import loops, opening, plain_inputs, plain_ops, settings, shapes, slicing
 from .reduction.driver import Reduction
 from .verdict import Verdict, attempt_of, judge, reproducer_of
 
@@ -24,13 +26,23 @@ REDUCTION_CPU_SECONDS = 45
 # These two groups only take parts away, so what they leave still occurs in the original, and can be its trigger.
 _OP_PASSES = (
     slicing.isolate_one_op,
+    settings.drop_flags,
     slicing.drop_results,
     slicing.stop_early,
     slicing.replace_by_input,
     slicing.drop_optional_operands,
+    loops.isolate_body,
+    opening.expand_composite,
+    loops.shrink_body,
 )
-_SHAPE_PASSES = (shapes.crop_to_one_element, shapes.drop_axes, shapes.shorten_axes, plain_ops.simplify_spelling)
-_REWRITING_PASSES = (plain_ops.open_up_op, slicing.bypass_op)
+_SHAPE_PASSES = (
+    shapes.crop_to_one_element,
+    shapes.drop_axes,
+    shapes.shorten_axes,
+    shapes.shorten_tied_axes,
+    plain_ops.simplify_attributes,
+)
+_REWRITING_PASSES = (settings.leave_torch, opening.open_up_op, slicing.bypass_op, plain_ops.simplify_spelling)
 _INPUT_PASSES = (plain_inputs.fill_inputs, plain_inputs.zero_elements, plain_inputs.round_elements)
 # A slow compile is followed at a lower limit and exported at a lower one still, so that it repeats
 # when the machine is less busy, and on a faster one.
@@ -113,20 +125,23 @@ class TriageUnit:
         return TriageReport(recorded.known, Discovery(name, self.suspect, False, is_flaky, 0.0), lesson)
 
     def _reduce_failure(self, reduction: Reduction, is_reduced: bool) -> tuple[Name, Trigger]:
-        original = self.suspect.case.program
+        original, frontend = self.suspect.case.program, self.suspect.configuration.frontend
         reduction.run((*_SHAPE_PASSES, *_OP_PASSES))
-        pattern = reduction.subject.program
+        subject = reduction.subject
         siblings = _failing_siblings(reduction)
-        any_spelling = _fails_in_every_spelling(reduction)
+        everywhere = _fails_in_every_spelling(reduction)
+        conditions = Conditions(None if everywhere else frontend, subject.case.configuration.flags)
         ran = reduction.best.attempt.compiled
         reduction.run((*_REWRITING_PASSES, *_SHAPE_PASSES, *_OP_PASSES, *(_INPUT_PASSES if ran else ())))
 
         attempt = reduction.best.attempt
         assert attempt.failure is not None
         name = name_failure(attempt.case, attempt.failure, is_reduced)
-        kept = {node.result.id for node in pattern.nodes}
-        scalars = only_scalars(node for node in original.nodes if node.result.id in kept)
-        return name, Trigger(name.signature, symptom_of(attempt.failure), pattern, siblings, any_spelling, scalars)
+        kept = {node.op for node in subject.program.nodes}
+        scalars = only_scalars(node for each in nested(original, frontend) for node in each.nodes if node.op in kept)
+        any_spelling = everywhere or frontend is Frontend.TORCH
+        symptom = symptom_of(attempt.failure)
+        return name, Trigger(name.signature, symptom, subject.program, siblings, any_spelling, scalars, conditions)
 
 
 def _failing_siblings(reduction: Reduction) -> dict[ElementType, tuple[ElementType, ...]]:
@@ -143,13 +158,14 @@ def _failing_siblings(reduction: Reduction) -> dict[ElementType, tuple[ElementTy
             other for other in FLOATS if other.width == own.width and other is not own and fails_with(own, other)
         )
         for own in used
-        if isinstance(own, FloatFormat)
+        if isinstance(own, FloatFormat) and own in FLOATS
     }
 
 
 def _fails_in_every_spelling(reduction: Reduction) -> bool:
+    """Of linalg, to which a torch program is lowered too."""
     subject = reduction.subject
-    nodes = subject.program.nodes
-    respelled = (subject.edited([replace(node, spelling=each) for node in nodes]) for each in Spelling)
-    others = (case for case in respelled if case and case.program != subject.program)
-    return all(reduction.has_time and reduction.fails_alike(case) for case in others)
+    in_linalg = replace(subject.case.configuration, frontend=Frontend.LINALG)
+    spellings = Spelling if len(subject.program.nodes) > 1 else (Spelling.PLAIN, Spelling.GENERIC)
+    cases = (subject.edited([plain_ops.respelled(node, each) for node in subject.program.nodes]) for each in spellings)
+    return all(reduction.has_time and reduction.fails_alike(replace(e, configuration=in_linalg)) for e in cases if e)

@@ -1,6 +1,7 @@
 """Judges an attempt, and tells known bugs from new ones."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,13 +11,18 @@ from ..corpus.knowledge import Knowledge
 from ..corpus.outcomes import KINDS, Execution, Outcome
 from ..corpus.reproducer import Recipe, Reproducer, Result, Spot
 from ..corpus.tally import Tally
-from ..generators.program import InputSet
+from ..generators.configuration import Frontend
+from ..generators.expansion import nested
 from ..oracles.contracts import contract_for
+from ..oracles.eager import OracleError, check_against_eager
 from ..oracles.expectation import Coverage, Expectation, expect
+from ..oracles.library import INACCURACY_FACTOR
 from ..oracles.reference import reference
 from .devices.device import Outputs
 from .devices.runners import runners_for
-from .harness import Attempt, Harness
+from .harness import Attempt, Harness, source_of
+
+_CONTRADICTED = "eager torch contradicts lpfuzz's oracle"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +36,10 @@ class Verdict:
     """A wrong element that no known bug explains."""
     input_set: int = 0
     """The input set that gives that element."""
+    is_witnessed: bool = False
+    """Whether eager torch ran it, and agreed with the oracle."""
+    own_error: str = ""
+    """How eager torch contradicted the oracle."""
 
     @property
     def is_unexplained(self) -> bool:
@@ -43,9 +53,10 @@ class Verdict:
         tally = Tally(outcomes=Counter([self.outcome]))
         if self.outcome is Outcome.UNCHECKED:
             lines = attempt.failure.log.splitlines() if attempt.failure else ["the oracle allows almost anything"]
-            tally = Tally.unchecked(1, lines[0].removeprefix("error: "))
+            tally = Tally.unchecked(1, _CONTRADICTED if self.own_error else lines[0].removeprefix("error: "))
         executed = attempt.outputs is not None and self.outcome is not Outcome.UNCHECKED
-        return replace(tally, compiled=int(attempt.compiled), executed=int(executed), coverage=self.coverage)
+        counts = {"compiled": attempt.compiled, "executed": executed, "witnessed": self.is_witnessed}
+        return replace(tally, coverage=self.coverage, **{name: int(each) for name, each in counts.items()})
 
     def narrowed(self) -> "Verdict":
         """The same, with only the input set that matters."""
@@ -55,10 +66,11 @@ class Verdict:
         return replace(self, attempt=replace(attempt, case=case, outputs=outputs), input_set=0)
 
 
-def judge(attempt: Attempt, knowledge: Knowledge) -> Verdict:
+def judge(attempt: Attempt, knowledge: Knowledge, always_ask_eager: bool = False) -> Verdict:
+    """Eager torch is asked about every torch program that looks wrong."""
     case = attempt.case
     if attempt.failure:
-        signature = knowledge.recognise(case.program, attempt.failure)
+        signature = knowledge.recognise(case, attempt.failure)
         known = frozenset([signature] if signature else [])
         return Verdict(
             attempt,
@@ -69,18 +81,59 @@ def judge(attempt: Attempt, knowledge: Knowledge) -> Verdict:
     if attempt.outputs is None:
         return Verdict(attempt, Outcome.NOT_RUN)
 
-    verdict = Verdict(attempt, Outcome.PASS)
+    verdict, contract = Verdict(attempt, Outcome.PASS), contract_for(case.configuration)
     for number, (inputs, outputs) in enumerate(zip(case.input_sets, attempt.outputs, strict=True)):
-        expected = expect(case.program, inputs, contract_for(case.configuration))
+        expected = expect(case.program, inputs, contract)
         verdict = replace(verdict, coverage=sum((each.coverage() for each in expected), verdict.coverage))
         wrong = _rejected(expected, outputs)
-        if any(each.any() for each in wrong):
-            known, spot = _explain(attempt, inputs, outputs, wrong, knowledge)
-            verdict = replace(verdict, outcome=Outcome.MISMATCH, known=verdict.known | known)
-            if spot and not verdict.wrong:
-                verdict = replace(verdict, wrong=spot, input_set=number)
+        is_wrong = any(each.any() for each in wrong)
+        if contract.frontend is Frontend.TORCH and (is_wrong or always_ask_eager):
+            try:
+                verdict = replace(verdict, is_witnessed=check_against_eager(case.program, inputs, expected))
+            except OracleError as error:
+                return Verdict(attempt, Outcome.UNCHECKED, own_error=str(error))
+        if is_wrong:
+            verdict = _with_wrong(verdict, number, wrong, knowledge)
     is_blind = verdict.outcome is Outcome.PASS and not verdict.coverage.checked
     return replace(verdict, outcome=Outcome.UNCHECKED) if is_blind else verdict
+
+
+def _with_wrong(verdict: Verdict, number: int, wrong: list[np.ndarray], knowledge: Knowledge) -> Verdict:
+    """Takes in the wrong elements of one input set. The outcome is that of the witness, if there is one."""
+    case, outputs = verdict.attempt.case, (verdict.attempt.outputs or ())[number]
+    contract, inputs = contract_for(case.configuration), case.input_sets[number]
+    deviations = [
+        each
+        for each in knowledge.deviations_for(case.configuration)
+        if applies_to(each, case.program, contract.frontend)
+    ]
+
+    def left_by(chosen: Sequence[Deviation], budget_factor: float = 1) -> list[np.ndarray]:
+        if not chosen and budget_factor == 1:
+            return wrong
+        expected = expect_despite(chosen, case.program, inputs, replace(contract, budget_factor=budget_factor))
+        return [still & before for still, before in zip(_rejected(expected, outputs), wrong, strict=True)]
+
+    def explains_some(left: list[np.ndarray]) -> bool:
+        return any((before & ~still).any() for still, before in zip(left, wrong, strict=True))
+
+    left = left_by(deviations)
+    culprits = deviations if explains_some(left) else []
+    if len(culprits) > 1:
+        culprits = [each for each in culprits if explains_some(left_by([each]))] or culprits
+    verdict = replace(verdict, known=verdict.known | {each.signature for each in culprits})
+
+    spot = _first(left)
+    approximates = any(n.op.is_approximate for each in nested(case.program, contract.frontend) for n in each.nodes)
+    gross = (
+        _first(left_by(deviations if spot else [], INACCURACY_FACTOR))
+        if approximates
+        else _first(left if spot else wrong)
+    )
+    outcome = Outcome.MISMATCH if gross else Outcome.INACCURACY
+    if spot and not (verdict.wrong and verdict.outcome is Outcome.MISMATCH):
+        return replace(verdict, outcome=outcome, wrong=gross or spot, input_set=number)
+    return verdict if verdict.wrong or verdict.outcome is Outcome.MISMATCH else replace(verdict, outcome=outcome)
 
 
 def reproducer_of(verdict: Verdict, harness: Harness) -> Reproducer:
@@ -90,13 +143,13 @@ def reproducer_of(verdict: Verdict, harness: Harness) -> Reproducer:
         attempt.case.program,
         attempt.case.input_sets[0],
     )
-    source = harness.printer([program])
+    source = source_of([attempt.case])
     device = harness.device if attempt.compiled else None
     results = ()
     if device:
         actual = attempt.outputs[0] if attempt.outputs else [None] * len(program.results)
         expected = expect(program, inputs, contract_for(configuration))
-        results = tuple(map(Result, reference(program, inputs), expected, actual))
+        results = tuple(map(Result, reference(program, inputs, configuration.frontend), expected, actual))
     recipe = Recipe(
         harness.compiler.describe(configuration),
         harness.compiler.command(configuration),
@@ -121,6 +174,7 @@ def reproducer_of(verdict: Verdict, harness: Harness) -> Reproducer:
         results,
         verdict.wrong,
         listing,
+        python=source.python,
     )
 
 
@@ -135,24 +189,5 @@ def _rejected(expected: tuple[Expectation, ...], outputs: Outputs) -> list[np.nd
     return [each.rejects(actual) for each, actual in zip(expected, outputs, strict=True)]
 
 
-def _explain(
-    attempt: Attempt, inputs: InputSet, outputs: Outputs, wrong: list[np.ndarray], knowledge: Knowledge
-) -> tuple[frozenset[str], Spot | None]:
-    """The known bugs that explain wrong elements, and the first element that they leave."""
-    program, contract = attempt.case.program, contract_for(attempt.case.configuration)
-    deviations = [each for each in knowledge.deviations if applies_to(each, program)]
-
-    def left_by(*chosen: Deviation) -> list[np.ndarray]:
-        rejected = _rejected(expect_despite(chosen, program, inputs, contract), outputs) if chosen else wrong
-        return [still & before for still, before in zip(rejected, wrong, strict=True)]
-
-    def explains_some(left: list[np.ndarray]) -> bool:
-        return any((before & ~still).any() for still, before in zip(left, wrong, strict=True))
-
-    left = left_by(*deviations)
-    if not explains_some(left):
-        deviations = []
-    elif len(deviations) > 1:
-        deviations = [each for each in deviations if explains_some(left_by(each))] or deviations
-    spots = (Spot(at, tuple(np.argwhere(each)[0].tolist())) for at, each in enumerate(left) if each.any())
-    return frozenset(each.signature for each in deviations), next(spots, None)
+def _first(wrong: list[np.ndarray]) -> Spot | None:
+    return next((Spot(at, tuple(np.argwhere(each)[0].tolist())) for at, each in enumerate(wrong) if each.any()), None)

@@ -42,7 +42,7 @@ def specials(own: FloatFormat) -> np.ndarray:
     top = int(own.to_bits(own.cast(own.top)))
     # The first NaN has only its lowest payload bit set, so a careless truncation makes it infinity.
     patterns = np.array([0, top, nan, top + 1, own.sign_bit - 1])
-    return own.from_bits(np.concatenate([patterns, patterns | own.sign_bit]))
+    return own.from_bits(np.concatenate([patterns, patterns | own.sign_bit]) % (2 * own.sign_bit))
 
 
 def _with_neighbours(own: FloatFormat, points: np.ndarray) -> np.ndarray:

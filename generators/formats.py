@@ -29,6 +29,11 @@ class ElementType:
         """Types of one class go through the same code in a compiler, so they share their bugs."""
         return self.name
 
+    @property
+    def carrier(self) -> "ElementType":
+        """The type in which it crosses a function's boundary."""
+        return I8 if self in STORAGE else self
+
     @cached_property
     def bits_dtype(self) -> np.dtype:
         return np.dtype(f"u{self.dtype.itemsize}")
@@ -58,9 +63,32 @@ class ElementType:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class IntType(ElementType):
+    """Signless, as in MLIR. Arrays hold the signed reading."""
+
+    @property
+    def type_class(self) -> str:
+        return "int"
+
+    @property
+    def least(self) -> int:
+        return -(1 << (self.width - 1))
+
+    @property
+    def most(self) -> int:
+        return (1 << (self.width - 1)) - 1
+
+    def cast(self, values: Any) -> np.ndarray:
+        """Saturates, where a program's own cast would be undefined."""
+        return np.asarray(np.clip(np.nan_to_num(to_f64(np.asarray(values))), self.least, self.most)).astype(self.dtype)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class FloatFormat(ElementType):
     has_infinity: bool = True
     has_negative_zero: bool = True
+    has_nan: bool = True
+    """Without it, overflow saturates and a cast of NaN is undefined."""
 
     @property
     def type_class(self) -> str:
@@ -95,6 +123,8 @@ class FloatFormat(ElementType):
     @property
     def nan_patterns(self) -> list[tuple[int, int]]:
         """The ranges of bit patterns that mean NaN."""
+        if not self.has_nan:
+            return []
         if not self.has_negative_zero:
             return [(self.sign_bit, self.sign_bit)]
         first = int(self.to_bits(self.cast(self.top))) + 1
@@ -102,7 +132,7 @@ class FloatFormat(ElementType):
 
     def clip(self, number: float) -> float:
         """Keeps a number from overflowing into NaN, in a format without infinity."""
-        return max(-self.top, min(self.top, number))
+        return float(np.clip(number, -self.top, self.top))
 
     def spacing(self, magnitude: np.ndarray) -> np.ndarray:
         """The distance between neighbouring values around `magnitude`, as if there were no overflow."""
@@ -118,7 +148,24 @@ class FloatFormat(ElementType):
         return self.from_bits(np.where(ordinals < 0, negative, ordinals))
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class ScaleFormat(FloatFormat):
+    """Powers of two, without a sign or a zero. Programs only read it: MLIR leaves open how a cast to it rounds."""
+
+    @property
+    def type_class(self) -> str:
+        return self.name
+
+    @property
+    def nan_patterns(self) -> list[tuple[int, int]]:
+        return [(0xFF, 0xFF)]
+
+    def ordinals(self, values: np.ndarray) -> np.ndarray:
+        return self.to_bits(values).astype(np.int64)
+
+
 BOOL = ElementType("i1", 1, np.dtype(np.bool_))
+I8, I16, I32 = INTEGERS = tuple(IntType(f"i{width}", width, np.dtype(f"int{width}")) for width in (8, 16, 32))
 F32 = FloatFormat("f32", 32, np.dtype(np.float32))
 F16 = FloatFormat("f16", 16, np.dtype(np.float16))
 BF16 = FloatFormat("bf16", 16, np.dtype(ml_dtypes.bfloat16))
@@ -126,17 +173,30 @@ F8E4M3FN = FloatFormat("f8E4M3FN", 8, np.dtype(ml_dtypes.float8_e4m3fn), has_inf
 F8E4M3FNUZ = FloatFormat("f8E4M3FNUZ", 8, np.dtype(ml_dtypes.float8_e4m3fnuz), False, has_negative_zero=False)
 F8E5M2 = FloatFormat("f8E5M2", 8, np.dtype(ml_dtypes.float8_e5m2))
 F8E5M2FNUZ = FloatFormat("f8E5M2FNUZ", 8, np.dtype(ml_dtypes.float8_e5m2fnuz), False, has_negative_zero=False)
+F4E2M1FN = FloatFormat("f4E2M1FN", 4, np.dtype(ml_dtypes.float4_e2m1fn), False, has_nan=False)
+F6E2M3FN = FloatFormat("f6E2M3FN", 6, np.dtype(ml_dtypes.float6_e2m3fn), False, has_nan=False)
+F6E3M2FN = FloatFormat("f6E3M2FN", 6, np.dtype(ml_dtypes.float6_e3m2fn), False, has_nan=False)
+F8E8M0FNU = ScaleFormat("f8E8M0FNU", 8, np.dtype(ml_dtypes.float8_e8m0fnu), False, has_negative_zero=False)
 
+FP6 = (F6E2M3FN, F6E3M2FN)
 FP8 = (F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ)
 FLOATS = (F32, F16, BF16, *FP8)
+"""The formats that ops compute in."""
+STORAGE = (F4E2M1FN, *FP6, F8E8M0FNU)
+"""Formats that are only cast and moved. IREE's ABI has no fp4 tensors, so they pass as one byte an element."""
+ALL_FORMATS = (*FLOATS, *STORAGE)
+# IREE 3.14.0 cannot store an fp6 value on any target, so those types are only used on request.
+DEFAULT_FORMATS = tuple(each for each in ALL_FORMATS if each not in FP6)
 
-_BY_NAME = {each.name: each for each in (BOOL, *FLOATS)}
+_BY_NAME = {each.name: each for each in (BOOL, *INTEGERS, *ALL_FORMATS)}
 _BY_DTYPE = {each.dtype: each for each in _BY_NAME.values()}
 _USER_NAMES: dict[str, tuple[FloatFormat, ...]] = {
-    **{name: (each,) for each in FLOATS for name in (each.name.lower(), each.dtype.name)},
+    **{name: (each,) for each in ALL_FORMATS for name in (each.name.lower(), each.dtype.name)},
     "fp32": (F32,),
     **dict.fromkeys(("fp16", "half"), (F16,)),
     "fp8": FP8,
+    "fp6": FP6,
+    "fp4": (F4E2M1FN,),
 }
 
 
@@ -149,14 +209,14 @@ def element_type_of(values: np.ndarray) -> ElementType:
 
 
 def parse_formats(names: Iterable[str]) -> tuple[FloatFormat, ...]:
-    """Takes MLIR, numpy and torch names in any letter case, and `fp8`."""
+    """Takes MLIR, numpy and torch names in any letter case, and `fp8`, `fp6` and `fp4`."""
     chosen: set[FloatFormat] = set()
     for name in names:
         bare = name.strip().lower().rpartition(".")[2]
         if bare not in _USER_NAMES:
-            raise unknown_name("type", name, [*(each.name for each in FLOATS), "fp8"], _USER_NAMES)
+            raise unknown_name("type", name, [*(each.name for each in ALL_FORMATS), "fp8", "fp6"], _USER_NAMES)
         chosen.update(_USER_NAMES[bare])
-    return tuple(each for each in FLOATS if each in chosen)
+    return tuple(each for each in ALL_FORMATS if each in chosen)
 
 
 def to_f64(values: np.ndarray) -> np.ndarray:

@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from .formats import ElementType, FloatFormat
-from .ops import Op
+from .ops import FOR, Op
+
+if TYPE_CHECKING:
+    from .program import Program
 
 Dim = int | str
 """A size, or the name of a dynamic size. Dimensions with one name are equal at run time."""
@@ -63,18 +67,36 @@ class Spelling(StrEnum):
     PLAIN = "plain"
     """`arith` on tensors, or a named op."""
     GENERIC = "generic"
-    """A `linalg.generic` of its own."""
+    """A `linalg.generic` of its own, or the op's other form. A constant is filled, or is a resource."""
+    FUSED = "fused"
+    """In one body with the neighbours that are spelled so too."""
 
 
 @dataclass(frozen=True)
 class Attributes:
     bits: int | None = None
-    """A constant's bit pattern."""
+    """The bit pattern of a constant, or of padding."""
+    cycle: tuple[int, ...] | None = None
+    """In place of `bits`: the patterns that a constant of static shape repeats, in row-major order."""
     predicate: str | None = None
     axes: tuple[int, ...] | None = None
-    """The axes that a reduction removes."""
+    """The axes that the op works on. A transpose lists its source's, and a broadcast those that it adds."""
     equation: str | None = None
-    """A matmul in einsum notation, such as `mk,kn->mn`."""
+    """In einsum notation, such as `mk,kn->mn`. `H` is the axis over which `h` steps and the window `i` spreads,
+    and `W` likewise for `w` and `j`."""
+    start: int | None = None
+    """Where the smaller tensor of a slice, insert or pad begins in the larger."""
+    step: int | None = None
+    dilation: int | None = None
+    window: int | None = None
+    """The size of a pooling's window."""
+    epsilon: float | None = None
+    count: int | None = None
+    """How often a `for` runs."""
+    body: "Program | None" = None
+    """Its names for dynamic sizes are its own."""
+    output: int | None = None
+    """Which carried value is the result. Nodes that differ only in this are one loop."""
 
 
 @dataclass(frozen=True)
@@ -84,3 +106,22 @@ class Node:
     result: Value
     attributes: Attributes = field(default_factory=Attributes)
     spelling: Spelling = Spelling.PLAIN
+
+    @property
+    def axis(self) -> int:
+        """Of an op that works on one."""
+        return (self.attributes.axes or (0,))[0]
+
+    @property
+    def body(self) -> "Program":
+        assert self.attributes.body is not None, f"{self.op} is no loop"
+        return self.attributes.body
+
+    @property
+    def body_operands(self) -> tuple[Value, ...]:
+        """What a loop hands to its body, after the counter."""
+        return self.operands if self.op is FOR else self.operands[1:]
+
+    @property
+    def loop_identity(self) -> tuple[object, ...]:
+        return self.op, self.operands, self.attributes.count, self.attributes.body, self.spelling

@@ -6,10 +6,11 @@ from enum import StrEnum
 
 import numpy as np
 
-from . import boundaries, weights
+from . import boundaries, ops, weights
 from .draft import MAX_ELEMENTS
-from .formats import FloatFormat
+from .formats import BOOL, F8E8M0FNU, I32, ElementType, FloatFormat, IntType
 from .graph import Value
+from .ops import Form
 from .program import InputSet, Program
 
 
@@ -29,6 +30,10 @@ _EXHAUSTIVE_ELEMENTS = 1 << 16
 _EXHAUSTIVE_OPS = 4
 _EXHAUSTIVE_SHARE = 0.25
 
+_ROW_FORMS = (Form.MATMUL, Form.CONV, Form.NORMALISE)
+_SPARSE_SHARE = 0.7
+_SPARSE_COUNT = 2
+
 
 def generate_inputs(program: Program, seed: int, index: int) -> tuple[InputSet, ...]:
     """The input sets of program number `index` of the campaign with this seed."""
@@ -38,20 +43,72 @@ def generate_inputs(program: Program, seed: int, index: int) -> tuple[InputSet, 
 
 def make_inputs(program: Program, kind: InputKind, random: np.random.Generator) -> InputSet:
     sizes = _choose_sizes(program, kind, random)
+    # One NaN or huge value swamps a whole row of such ops, so a tensor full of them would test little.
+    forms = {node.op.form for node in program.all_nodes}
+    is_sparse = Form.ATTENTION in forms or (not forms.isdisjoint(_ROW_FORMS) and random.random() < _SPARSE_SHARE)
     arrays = []
     for position, value in enumerate(program.inputs):
         shape = value.type.sized(sizes)
         count = math.prod(shape)
-        if not isinstance(value.element, FloatFormat):
-            flat = value.element.cast(random.integers(0, 2, count))
-        elif kind is InputKind.BOUNDARIES:
-            flat = _boundaries(value.format, _formats_downstream(program, value), count, random)
-        elif kind is InputKind.PATTERNS:
-            flat = _patterns(value.format, position, count, random)
-        else:
-            flat = value.format.cast(_PLAIN_KINDS[kind](count, random))
+        flat = _for_its_role(program, value, sizes, random)
+        if flat is None:
+            flat = _of_kind(program, position, kind, count, random)
+            if is_sparse and kind not in _PLAIN_KINDS:
+                ordinary = _of_kind(program, position, InputKind.ORDINARY, count, random)
+                flat = np.where(random.random(count) < min(0.2, _SPARSE_COUNT / count), flat, ordinary)
         arrays.append(flat.reshape(shape))
     return tuple(arrays)
+
+
+def _for_its_role(
+    program: Program, value: Value, sizes: Mapping[str, int], random: np.random.Generator
+) -> np.ndarray | None:
+    """The elements of an input that cannot be just anything, such as an index."""
+    shape = value.type.sized(sizes)
+    count = math.prod(shape)
+    for node in program.nodes:
+        position = node.operands.index(value) if value in node.operands else None
+        if node.op.form is Form.INDEXING and position == 1:
+            limit = node.operands[0].type.sized(sizes)[node.axis]
+            return I32.cast(random.choice(limit, count, replace=node.op is ops.GATHER))
+        if node.op is ops.WHILE and position == 0:
+            return I32.cast(random.integers(1, 5, count))
+        if node.op is ops.ATTENTION and position == 3:
+            return value.element.cast(random.choice([0.125, 0.3, 1.0], count))
+        if node.op is ops.ATTENTION and position == 4:
+            return _mask(value, shape, random)
+    return None
+
+
+def _mask(value: Value, shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
+    """Causal or random. Every query keeps a key, or its result would be undefined."""
+    kept = np.broadcast_to(np.tri(*shape[-2:], dtype=bool), shape).copy()
+    if random.random() < 0.5:
+        kept = random.random(shape) < 0.6
+        kept[..., random.integers(shape[-1])] = True
+    if not isinstance(value.element, FloatFormat):
+        return kept
+    bias = random.normal(size=shape) * random.choice([0, 1])
+    return value.element.cast(np.where(kept, bias, -value.element.top))
+
+
+def _of_kind(program: Program, position: int, kind: InputKind, count: int, random: np.random.Generator) -> np.ndarray:
+    value = program.inputs[position]
+    own = value.element
+    if own is BOOL:
+        return own.cast(random.integers(0, 2, count))
+    if kind is InputKind.PATTERNS:
+        return _patterns(own, position, count, random)
+    if own is F8E8M0FNU:
+        exponents = (0, 1, 126, 127, 128, 254, 255) if kind is InputKind.BOUNDARIES else range(123, 132)
+        return own.from_bits(random.choice(exponents, count))
+    if kind in _PLAIN_KINDS:
+        return own.cast(_PLAIN_KINDS[kind](count, random))
+    if isinstance(own, IntType):
+        # Just past a power of two lie the ties of every float format.
+        high, low = random.integers(0, own.width, (2, count))
+        return own.cast((2.0**high + 2.0**low + random.integers(-2, 2, count)) * random.choice([-1, 1], count))
+    return _boundaries(value.format, _formats_downstream(program, value), count, random)
 
 
 def _choose_sizes(program: Program, kind: InputKind, random: np.random.Generator) -> dict[str, int]:
@@ -77,7 +134,7 @@ def _formats_downstream(program: Program, source: Value) -> list[FloatFormat]:
         if any(operand in reached for operand in node.operands):
             reached.append(node.result)
     formats = (value.element for value in reached if isinstance(value.element, FloatFormat))
-    return [each for each in dict.fromkeys(formats) if each.width <= source.element.width]
+    return [each for each in dict.fromkeys(formats) if each.width <= source.element.width and each is not F8E8M0FNU]
 
 
 def _boundaries(own: FloatFormat, downstream: list[FloatFormat], count: int, random: np.random.Generator) -> np.ndarray:
@@ -90,7 +147,7 @@ def _boundaries(own: FloatFormat, downstream: list[FloatFormat], count: int, ran
     return np.concatenate(pools)[(np.cumsum(lengths) - lengths)[chosen] + random.integers(0, lengths[chosen])]
 
 
-def _patterns(own: FloatFormat, position: int, count: int, random: np.random.Generator) -> np.ndarray:
+def _patterns(own: ElementType, position: int, count: int, random: np.random.Generator) -> np.ndarray:
     total = 1 << own.width
     steps = np.arange(count)
     if count >= total * total:

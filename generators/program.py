@@ -65,9 +65,20 @@ class Program:
         return tuple(dict.fromkeys(symbol for value in self.inputs for symbol in value.type.symbols))
 
     @property
+    def all_nodes(self) -> list[Node]:
+        """With those of each loop's body after it. A loop counts once, however many results it has."""
+        found: list[Node] = []
+        for node in self.nodes:
+            if node.attributes.body is None:
+                found.append(node)
+            elif all(node.loop_identity != each.loop_identity for each in found):
+                found += (node, *node.body.all_nodes)
+        return found
+
+    @property
     def op_names(self) -> list[str]:
         """The ops that compute something, so without constants."""
-        return [node.op.name for node in self.nodes if node.op is not CONSTANT]
+        return [node.op.name for node in self.all_nodes if node.op is not CONSTANT]
 
     def sizes(self, inputs: InputSet) -> dict[str, int]:
         """The dynamic sizes that these inputs give."""
@@ -98,14 +109,19 @@ def assemble(nodes: Sequence[Node], results: Sequence[Value]) -> Program:
             needed.update(node.operands)
     inputs = needed - {node.result for node in live}
     bound = {symbol for value in inputs for symbol in value.type.symbols}
-    # A constant cannot have a dynamic size that no input has.
-    unsized = [node for node in live if not node.operands and not bound.issuperset(node.result.type.symbols)]
-    inputs.update(node.result for node in unsized)
-    return Program(
-        tuple(sorted(inputs, key=lambda value: value.id)),
-        tuple(node for node in live if node not in unsized),
-        tuple(dict.fromkeys(results)),
-    )
+    # A constant or a broadcast cannot have a dynamic size that no input has.
+    if unsized := next((node for node in live if not bound.issuperset(node.result.type.symbols)), None):
+        return assemble([node for node in live if node is not unsized], results)
+    return Program(tuple(sorted(inputs, key=lambda value: value.id)), tuple(live), tuple(dict.fromkeys(results)))
+
+
+def with_inputs(inputs: Sequence[Value], nodes: Sequence[Node], results: Sequence[Value]) -> Program:
+    """As `assemble`, for a body, whose inputs and results are given by position."""
+    needed = set(results)
+    for node in reversed(nodes):
+        if node.result in needed:
+            needed.update(node.operands)
+    return Program(tuple(inputs), tuple(node for node in nodes if node.result in needed), tuple(results))
 
 
 def side_by_side(programs: Sequence[Program]) -> Program:

@@ -2,7 +2,6 @@
 
 import base64
 import zlib
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,11 @@ def program_to_json(program: Program) -> Json:
                 "op": node.op.name,
                 "operands": [value.id for value in node.operands],
                 "result": _value_to_json(node.result),
-                "attributes": {key: each for key, each in asdict(node.attributes).items() if each is not None},
+                "attributes": {
+                    key: program_to_json(each) if isinstance(each, Program) else each
+                    for key, each in vars(node.attributes).items()
+                    if each is not None
+                },
                 "spelling": node.spelling.value,
             }
             for node in program.nodes
@@ -67,4 +70,6 @@ def _value_to_json(value: Value) -> Json:
 
 
 def _frozen(attribute: Any) -> Any:
+    if isinstance(attribute, dict):
+        return program_from_json(attribute)
     return tuple(attribute) if isinstance(attribute, list) else attribute

@@ -3,20 +3,25 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from .configuration import Frontend
 from .errors import UserError
-from .formats import F32, FLOATS, FloatFormat, parse_formats
-from .ops import Group, parse_groups
+from .formats import DEFAULT_FORMATS, F32, FLOATS, STORAGE, FloatFormat, parse_formats
+from .ops import Group, Op, parse_groups
 
 
 @dataclass(frozen=True)
 class ProgramSpace:
-    formats: tuple[FloatFormat, ...] = FLOATS
+    formats: tuple[FloatFormat, ...] = DEFAULT_FORMATS
     groups: tuple[Group, ...] = tuple(Group)
     max_ops: int = 12
+    """Without constants, and with a loop as one op."""
+    frontend: Frontend = Frontend.LINALG
 
     def __post_init__(self) -> None:
         if not self.formats or not self.groups or self.max_ops < 1:
             raise UserError("Programs need at least one type, one op group and one op.")
+        if self.is_torch and not self.suits_torch:
+            raise UserError("torch has too few of these types. Add a type, or give --frontend linalg.")
         if not self.usable_groups:
             raise UserError("A cast needs a type besides f32. Add a type or an op group.")
 
@@ -24,22 +29,43 @@ class ProgramSpace:
     def parse(
         cls, dtypes: Iterable[str] | None = None, ops: Iterable[str] | None = None, max_ops: int = 12
     ) -> "ProgramSpace":
-        """Takes names as `--dtypes` and `--ops` do, as a list or separated by commas. None means all."""
+        """Takes names as `--dtypes` and `--ops` do, as a list or separated by commas. None means the default."""
         return cls(
-            FLOATS if dtypes is None else parse_formats(_names(dtypes)),
+            DEFAULT_FORMATS if dtypes is None else parse_formats(_names(dtypes)),
             tuple(Group) if ops is None else parse_groups(_names(ops)),
             max_ops,
         )
 
     @property
+    def is_torch(self) -> bool:
+        return self.frontend is Frontend.TORCH
+
+    @property
+    def suits_torch(self) -> bool:
+        computed = [each for each in self.formats if each in FLOATS]
+        return bool(computed) and (self.groups != (Group.CAST,) or computed != [F32])
+
+    def has(self, op: Op) -> bool:
+        return not self.is_torch or op.torch is not None
+
+    @property
+    def compute_formats(self) -> tuple[FloatFormat, ...]:
+        return tuple(each for each in self.formats if each in FLOATS) or (F32,)
+
+    @property
+    def storage_formats(self) -> tuple[FloatFormat, ...]:
+        return () if self.is_torch else tuple(each for each in self.formats if each in STORAGE)
+
+    @property
     def cast_formats(self) -> tuple[FloatFormat, ...]:
         """Types of one width have no cast among them, so f32 joins them in casts and accumulators."""
-        widths = {each.width for each in self.formats}
-        return self.formats if len(widths) > 1 or F32 in self.formats else (F32, *self.formats)
+        formats = self.compute_formats
+        return formats if len({each.width for each in formats}) > 1 or F32 in formats else (F32, *formats)
 
     @property
     def usable_groups(self) -> tuple[Group, ...]:
-        return tuple(group for group in self.groups if group is not Group.CAST or len(self.cast_formats) > 1)
+        can_cast = len(self.cast_formats) > 1 or self.storage_formats
+        return tuple(group for group in self.groups if group is not Group.CAST or can_cast)
 
 
 def _names(given: Iterable[str]) -> list[str]:

@@ -33,8 +33,12 @@ class Target:
     """A CPU's instruction set. None is this machine's."""
     variants: tuple[Variant, ...] = (Variant(),)
     is_emulated_gpu: bool = False
+    refused_formats: tuple[str, ...] = ()
+    """The fp8 types that the chip cannot convert, and that IREE's ConvertToROCDL.cpp declines for it."""
 
 
+_OCP, _FNUZ = ("f8E4M3FN", "f8E5M2"), ("f8E4M3FNUZ", "f8E5M2FNUZ")
+_REFUSED = {"gfx90a": _OCP + _FNUZ, "gfx942": _OCP, "gfx950": _FNUZ, "gfx1100": _OCP + _FNUZ, "gfx1201": _FNUZ}
 _AARCH64_VARIANTS = (
     Variant("generic"),
     Variant("fp16", ("+fullfp16",)),
@@ -51,8 +55,10 @@ TARGETS = {
         Target("x86-64", Family.CPU, "x86-64", "x86_64"),
         Target("sapphirerapids", Family.CPU, "sapphirerapids", "x86_64"),
         Target("aarch64", Family.CPU, "generic", "aarch64", _AARCH64_VARIANTS),
-        *(Target(chip, Family.ROCM, chip, is_emulated_gpu=True) for chip in ("gfx90a", "gfx942", "gfx950")),
-        *(Target(chip, Family.ROCM, chip) for chip in ("gfx1100", "gfx1201")),
+        *(
+            Target(chip, Family.ROCM, chip, is_emulated_gpu=chip.startswith("gfx9"), refused_formats=refused)
+            for chip, refused in _REFUSED.items()
+        ),
         *(Target(chip, Family.CUDA, chip) for chip in ("sm_80", "sm_89")),
     )
 }

@@ -71,12 +71,21 @@ class AllowedSet:
             return self.low[0], self.high[0]
         return least(self.low, 0), greatest(self.high, 0)
 
+    def is_pinned(self) -> Mask:
+        """Where it is one number, and cannot be NaN."""
+        low, high = self.hull()
+        return (_keys(low) == _keys(high)) & ~np.isnan(low) & (self.nan == 0)
+
     def holds(self, value: float) -> Mask:
         key = _keys(np.asarray(value))
         return ((_low_keys(self.low) <= key) & (key <= _high_keys(self.high))).any(0)
 
     def only_where(self, keep: Mask) -> "AllowedSet":
         return AllowedSet(np.where(keep, self.ends, np.nan), self.nan * keep)
+
+    def or_anything(self, where: Mask) -> "AllowedSet":
+        """Unchanged, but for the elements whose value is undefined or cannot be bounded."""
+        return union(self, AllowedSet.anything(np.broadcast_to(where, self.nan.shape))) if where.any() else self
 
     def reshaped(self, shape: tuple[int, ...]) -> "AllowedSet":
         return AllowedSet(self.ends.reshape(*self.ends.shape[:2], *shape), self.nan.reshape(shape))

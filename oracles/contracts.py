@@ -6,11 +6,11 @@ compiler taking each freedom.
 
 import platform
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..generators.configuration import Configuration
-from ..generators.formats import BF16, F16, F32, FP8, FloatFormat
+from ..generators.configuration import Configuration, Frontend
+from ..generators.formats import BF16, F8E4M3FN, F16, F32, FP8, FloatFormat
 from ..generators.targets import Family
 
 
@@ -40,6 +40,14 @@ def _on_cpu(configuration: Configuration) -> bool:
 
 def _on_rocm(configuration: Configuration) -> bool:
     return configuration.target.family is Family.ROCM
+
+
+def _in_torch(configuration: Configuration) -> bool:
+    return configuration.frontend is Frontend.TORCH
+
+
+def _flushes_f32(configuration: Configuration) -> bool:
+    return _on_cpu(configuration) or any("denormal-fp-math-f32=p" in each for each in configuration.flags)
 
 
 def _has_arm_f16(configuration: Configuration) -> bool:
@@ -95,9 +103,28 @@ WIDE_FP8 = Freedom(
 FLUSHED_F32 = Freedom(
     "flushed-f32",
     "f32 and bf16 subnormals are flushed to zero",
-    "the runtime's base/internal/fpu_state.c",
-    _on_cpu,
+    "the runtime's base/internal/fpu_state.c; --iree-rocm-denormal-fp-math-f32",
+    _flushes_f32,
     flushes=(F32, BF16),
+)
+FLUSHED_BESIDE_ATTENTION = Freedom(
+    "flushed-beside-attention",
+    "f32 and bf16 subnormals are flushed to zero in ops that are fused with attention",
+    "setAttentionPipelineAttributes in Codegen/LLVMGPU/KernelConfig.cpp",
+    _on_rocm,
+)
+FOLDED_CONSTANTS = Freedom(
+    "folded-constants",
+    "ops on constants are evaluated on the compiler's CPU, with the freedoms of that target",
+    "ConstEval/JitGlobals.cpp",
+    lambda configuration: not _on_cpu(configuration),
+)
+FAST_MIN_MAX = Freedom(
+    "fast-min-max",
+    "maximumf and minimumf behave as maxnumf and minnumf",
+    "--iree-llvmcpu-use-fast-min-max-ops",
+    lambda configuration: _on_cpu(configuration) and configuration.has_flag("--iree-llvmcpu-use-fast-min-max-ops"),
+    survives_strict=True,
 )
 FLUSHED_F16 = Freedom(
     "flushed-f16",
@@ -122,6 +149,9 @@ FREEDOMS = (
     WIDE_BF16,
     WIDE_FP8,
     FLUSHED_F32,
+    FLUSHED_BESIDE_ATTENTION,
+    FOLDED_CONSTANTS,
+    FAST_MIN_MAX,
     FLUSHED_F16,
     TRUNCATED_MATRIX_SUMS,
 )
@@ -136,13 +166,37 @@ def _never_granted(type_class: str, formats: tuple[FloatFormat, ...]) -> tuple[F
     )
 
 
-# A dropped rounding shows through any op that follows. Naming it by these makes it one finding.
-NEVER_GRANTED = (*_never_granted("f16", (F16,)), *_never_granted("bf16", (BF16,)), *_never_granted("fp8", FP8))
+UNSATURATED_E4M3 = Freedom(
+    "unsaturated-e4m3", "a result beyond the range of float8_e4m3fn is NaN, where torch saturates", "", _in_torch
+)
+NARROW_TORCH_SUMS = Freedom(
+    "narrow-torch-sums", "a sum, softmax or norm works in the narrow type, where torch works in f32", "", _in_torch
+)
+
+# These show through many ops. Naming a wrong result by them makes each one finding.
+NEVER_GRANTED = (
+    UNSATURATED_E4M3,
+    NARROW_TORCH_SUMS,
+    *_never_granted("f16", (F16,)),
+    *_never_granted("bf16", (BF16,)),
+    *_never_granted("fp8", FP8),
+)
+
+
+def saturates(target: object, frontend: Frontend) -> bool:
+    """Whether a value beyond the type's range becomes its largest, though the type has a NaN."""
+    return frontend is Frontend.TORCH and target is F8E4M3FN
 
 
 @dataclass(frozen=True)
 class Contract:
     freedoms: tuple[Freedom, ...] = (REORDERED_SUMS,)
+    frontend: Frontend = Frontend.LINALG
+    budget_factor: float = 1
+    """Multiplies the error budget of library functions. It is only raised to ask how wrong a result is."""
+
+    def granting(self, *freedoms: Freedom) -> "Contract":
+        return replace(self, freedoms=(*self.freedoms, *freedoms))
 
     def grants(self, freedom: Freedom) -> bool:
         return freedom in self.freedoms
@@ -166,5 +220,6 @@ def contract_for(configuration: Configuration) -> Contract:
             freedom
             for freedom in FREEDOMS
             if freedom.applies(configuration) and (freedom.survives_strict or not configuration.strict)
-        )
+        ),
+        configuration.frontend,
     )

@@ -1,6 +1,7 @@
 """Each op at a point, on f64 values that hold at most 48 significant bits.
 
 Results are exact, or close enough that rounding them to f32 or narrower gives the exactly rounded value.
+A library function is as accurate as numpy's f64, which is far inside its error budget.
 """
 
 import math
@@ -49,6 +50,10 @@ def maxnum(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(a), b, np.where(np.isnan(b), a, maximum(a, b)))
 
 
+def round_away(a: np.ndarray) -> np.ndarray:
+    return np.copysign(np.trunc(np.abs(a) + 0.5), a)
+
+
 def compare(predicate: str, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     relations = {"<": a < b, "=": a == b, ">": a > b, "?": np.isnan(a) | np.isnan(b)}
     return np.logical_or.reduce([relations[each] for each in TRUE_WHEN[predicate]])
@@ -73,7 +78,34 @@ ELEMENTWISE: dict[Op, Callable[..., np.ndarray]] = {
     ops.MINIMUMF: lambda a, b: -maximum(-a, -b),
     ops.MAXNUMF: maxnum,
     ops.MINNUMF: lambda a, b: -maxnum(-a, -b),
-    ops.EXTF: np.asarray,
-    ops.TRUNCF: np.asarray,
+    **dict.fromkeys((ops.EXTF, ops.TRUNCF, ops.CONVERTF, ops.SITOFP), np.asarray),
     ops.SELECT: lambda condition, a, b: np.where(condition != 0, a, b),
+    ops.MAXIMUMNUMF: maxnum,
+    ops.MINIMUMNUMF: lambda a, b: -maxnum(-a, -b),
+    ops.REMF: np.fmod,
+    ops.COPYSIGN: np.copysign,
+    ops.CLAMPF: lambda a, low, high: maximum(-maximum(-a, -high), low),
+    ops.FMA: lambda a, b, c: add(a * b, c),
+    ops.FLOOR: np.floor,
+    ops.CEIL: np.ceil,
+    ops.TRUNC: np.trunc,
+    ops.ROUND: round_away,
+    ops.ROUNDEVEN: np.rint,
+    ops.FPTOSI: np.trunc,
+    ops.ISNAN: np.isnan,
+    ops.ISINF: np.isinf,
+    ops.ISFINITE: np.isfinite,
+    **{op: getattr(np, op.name) for op in (ops.EXP, ops.EXP2, ops.EXPM1, ops.LOG, ops.LOG2, ops.LOG10, ops.LOG1P)},
+    **{
+        op: getattr(np, op.name) for op in (ops.SIN, ops.COS, ops.TAN, ops.SINH, ops.COSH, ops.TANH, ops.SQRT, ops.CBRT)
+    },
+    **{op: getattr(np, f"arc{op.name[1:]}") for op in (ops.ASIN, ops.ACOS, ops.ATAN, ops.ASINH, ops.ACOSH, ops.ATANH)},
+    ops.SINCOS_SIN: np.sin,
+    ops.SINCOS_COS: np.cos,
+    ops.RSQRT: lambda a: 1 / np.sqrt(a),
+    ops.ERF: np.vectorize(math.erf, otypes=[float]),
+    ops.ERFC: np.vectorize(math.erfc, otypes=[float]),
+    ops.ATAN2: np.arctan2,
+    # Not np.power, which takes a square root for an exponent of 0.5. That differs at -0 and -inf.
+    **dict.fromkeys((ops.POWF, ops.FPOWI), np.float_power),
 }

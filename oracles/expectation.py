@@ -5,17 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..generators.formats import ElementType, FloatFormat, to_f64
+from ..generators.formats import ElementType, FloatFormat, IntType, to_f64
+from ..generators.ops import ATTENTION
 from ..generators.program import InputSet, Program
 from .allowed import AllowedSet
-from .contracts import Contract
+from .application import Computed, Rule, evaluate
+from .contracts import FLUSHED_BESIDE_ATTENTION, FLUSHED_F32, Contract
 from .rounding import rounded
-from .rules import Application, Computed, Rule, apply_rule
+from .rules import apply_rule
 
 # An element counts as checked when its allowed set holds at most this share of the type's bit patterns,
 # and no more values than this many binades do.
 _CHECKED_SHARE = 1 / 16
 _CHECKED_BINADES = 4
+_CHECKED_INTEGERS = 2
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,9 @@ class Expectation:
         limit = 1
         if isinstance(element := self.element, FloatFormat):
             limit = min(_CHECKED_SHARE * 2**element.width, _CHECKED_BINADES * 2 ** (element.precision - 1))
-        return Coverage(sizes.size, int((sizes <= limit).sum()), int((sizes == 1).sum()))
+        elif isinstance(element, IntType):
+            limit = _CHECKED_INTEGERS
+        return Coverage(sizes.size, int((sizes <= max(limit, 1)).sum()), int((sizes == 1).sum()))
 
     def bit_ranges(self) -> Iterator[list[tuple[int, int]]]:
         """For each element in row-major order, the allowed bit patterns as ranges of unsigned integers."""
@@ -69,14 +74,16 @@ class Expectation:
         def bits(ordinals: np.ndarray) -> list[list[int]]:
             return element.to_bits(element.from_ordinals(ordinals)).reshape(len(ordinals), -1).T.tolist()
 
-        # Below zero, the patterns grow as the values fall.
+        # The patterns of negative values are a range of their own.
         low = np.concatenate([np.maximum(self.low, 0), np.minimum(self.high, -1)])
         high = np.concatenate([self.high, self.low])
         used = np.concatenate([self.high >= 0, self.low < 0]) & np.concatenate([self.low <= self.high] * 2)
         nans = element.nan_patterns if isinstance(element, FloatFormat) else []
         rows = zip(bits(low), bits(high), used.reshape(len(used), -1).T, self.nan.flat, strict=True)
         for lows, highs, uses, nan in rows:
-            yield [(a, b) for a, b, use in zip(lows, highs, uses, strict=True) if use] + (nans if nan else [])
+            yield [(min(a, b), max(a, b)) for a, b, use in zip(lows, highs, uses, strict=True) if use] + (
+                nans if nan else []
+            )
 
     def ranges_at(self, index: tuple[int, ...]) -> list[tuple[float, float]]:
         ends = np.stack([self.low[:, *index], self.high[:, *index]], axis=1)
@@ -86,10 +93,9 @@ class Expectation:
 
 def expect(program: Program, inputs: InputSet, contract: Contract, rule: Rule = apply_rule) -> tuple[Expectation, ...]:
     """The allowed set of each result. Another `rule` asks what a known bug would allow."""
-    sizes = program.sizes(inputs)
+    if contract.grants(FLUSHED_BESIDE_ATTENTION) and any(node.op is ATTENTION for node in program.nodes):
+        contract = contract.granting(FLUSHED_F32)
     with np.errstate(all="ignore"):
-        computed = {v: Computed(AllowedSet.exactly(a)) for v, a in zip(program.inputs, inputs, strict=True)}
-        for node in program.nodes:
-            application = Application(node, tuple(computed[each] for each in node.operands), contract, sizes)
-            computed[node.result] = rule(application)
-        return tuple(Expectation.of(computed[value].values, value.element) for value in program.results)
+        results = evaluate(program, [Computed(AllowedSet.exactly(each)) for each in inputs], contract, rule)
+        pairs = zip(results, program.results, strict=True)
+        return tuple(Expectation.of(result.values, value.element) for result, value in pairs)

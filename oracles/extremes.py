@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..generators.configuration import Frontend
 from ..generators.formats import FloatFormat
 from . import exact
 from .allowed import QUIET, SIGNALLING, AllowedSet, greatest, image, least, union
@@ -41,6 +42,16 @@ def maximum_along(
     return AllowedSet.between(np.where(signalling, -of.top, result_low), result_high, signalling * (nan | QUIET))
 
 
+def position_of_maximum(values: AllowedSet, axis: int) -> AllowedSet:
+    """The first of several equal maxima. Where a NaN is, front ends and lowerings differ, so any position will do."""
+    low, high = (np.moveaxis(each, axis, -1) for each in values.hull())
+    nothing = np.full((*low.shape[:-1], 1), np.nan)
+    before = np.fmax.accumulate(np.concatenate([nothing, low[..., :-1]], -1), -1)
+    may_win = ~(high <= before) & (high >= low.max(-1, keepdims=True)) | (values.nan != 0).any(axis)[..., None]
+    first, last = may_win.argmax(-1), low.shape[-1] - 1 - may_win[..., ::-1].argmax(-1)
+    return AllowedSet.between(first + 0.0, last + 0.0, np.zeros(first.shape, np.uint8))
+
+
 def _tie_loser(
     low: np.ndarray,
     high: np.ndarray,
@@ -52,12 +63,12 @@ def _tie_loser(
 ) -> np.ndarray:
     """The least value that can be chosen in place of `winner` because both compare as zero, or NaN.
 
-    maxnumf may pick either zero. And a comparison that flushes sees subnormals as zero, while the
+    maxnumf may pick either zero, and so may torch. And a comparison that flushes sees subnormals as zero, while the
     selection after it hands on the operand as it was.
     """
     edge = of.smallest_normal if of in contract.flushed else of.smallest_subnormal
     near_zero = (low < edge) & (high > -edge)
     tied = (np.abs(winner) < edge) & (near_zero.sum(axes) > 1)
-    if not skips_nan:
+    if not skips_nan and contract.frontend is not Frontend.TORCH:
         tied &= (near_zero & ((low != 0) | (high != 0))).any(axes)
     return np.where(tied, least(np.where(near_zero, np.maximum(low, -edge), np.nan), axes), np.nan)

@@ -1,48 +1,114 @@
-"""The reference: every op computed exactly, then rounded once by ml_dtypes."""
+"""The reference: every op computed exactly, then rounded once by ml_dtypes. A composite op is its expansion."""
 
-import functools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ..generators import ops
 from ..generators.axes import aligned, axis_labels
-from ..generators.formats import to_f64
+from ..generators.configuration import Frontend
+from ..generators.expansion import expansion
+from ..generators.formats import I32, FloatFormat, to_f64
 from ..generators.graph import Node, Value
 from ..generators.ops import ADDF, Form
 from ..generators.program import InputSet, Program
-from . import exact
+from . import exact, movement
+from .attention import exact_attention
+from .contracts import saturates
+from .movement import UndefinedError
+
+# More rounds than this are a mistake of the reducer's, and would never be judged.
+_MAX_ROUNDS = 64
 
 
-def reference(program: Program, inputs: InputSet) -> tuple[np.ndarray, ...]:
-    values = reference_values(program, inputs)
+def reference(program: Program, inputs: InputSet, frontend: Frontend = Frontend.LINALG) -> tuple[np.ndarray, ...]:
+    values = reference_values(program, inputs, frontend)
     return tuple(values[result] for result in program.results)
 
 
-def reference_values(program: Program, inputs: InputSet) -> dict[Value, np.ndarray]:
+def reference_values(
+    program: Program, inputs: InputSet, frontend: Frontend = Frontend.LINALG
+) -> dict[Value, np.ndarray]:
     """Every value of the program, each in its own type."""
     values = dict(zip(program.inputs, inputs, strict=True))
     sizes = program.sizes(inputs)
     for node in program.nodes:
-        operands = [values[each] for each in node.operands]
-        values[node.result] = node.result.element.cast(exact_result(node, operands, sizes))
+        values[node.result] = _result(node, tuple(values[each] for each in node.operands), sizes, Frontend(frontend))
     return values
 
 
-def exact_result(node: Node, arrays: Sequence[np.ndarray], sizes: Mapping[str, int]) -> np.ndarray:
+def constant_value(node: Node, sizes: Mapping[str, int]) -> np.ndarray:
+    patterns = np.array(node.attributes.cycle or [node.attributes.bits])
+    return node.result.element.from_bits(np.resize(patterns, node.result.type.sized(sizes)))
+
+
+def rounds_of(node: Node, operands: InputSet, frontend: Frontend) -> list[InputSet]:
+    """A loop's state, with its counter, before each round and after the last."""
+    count = node.attributes.count if node.op is ops.FOR else int(operands[0])
+    if count is None or not (node.op is ops.WHILE) <= count <= _MAX_ROUNDS:
+        raise UndefinedError(f"{node.op} would run {count} times")
+    states = [(I32.cast(0), *operands[len(operands) - len(node.body_operands) :])]
+    for number in range(count):
+        carried = reference(node.body, states[-1], frontend)
+        states.append((I32.cast(number + 1), *carried, *states[-1][1 + len(carried) :]))
+    return states
+
+
+def _result(node: Node, operands: InputSet, sizes: Mapping[str, int], frontend: Frontend) -> np.ndarray:
+    element = node.result.element
+    if parts := expansion(node, frontend):
+        return reference(parts, operands, frontend)[0]
+    match node.op.form:
+        case Form.CONSTANT:
+            return constant_value(node, sizes)
+        case Form.LOOP:
+            return rounds_of(node, operands, frontend)[-1][1 + (node.attributes.output or 0)]
+        case Form.MOVEMENT | Form.INDEXING:
+            moved = [*(operands[at] for at in movement.data_positions(node)), *movement.padding(node)]
+            places = movement.sources(node, sizes, operands[1] if node.op.form is Form.INDEXING else None)
+            return np.asarray(np.concatenate([each.ravel() for each in moved])[places])
+        case _ if node.op is ops.BITCAST:
+            return np.asarray(operands[0]).view(element.dtype)
+        case _:
+            unrounded = exact_result(node, operands)
+            if saturates(element, frontend):
+                unrounded = np.clip(unrounded, -node.result.format.largest, node.result.format.largest)
+            return element.cast(unrounded)
+
+
+def has_exact_result(node: Node) -> bool:
+    """Whether the op computes a number, and then rounds it."""
+    computes = node.op.is_elementwise or node.op.form in (Form.REDUCE, Form.MATMUL, Form.ATTENTION)
+    return computes and node.op not in (ops.CONSTANT, ops.BITCAST) and expansion(node) is None
+
+
+def exact_result(node: Node, arrays: Sequence[np.ndarray]) -> np.ndarray:
     """The op's result before it is rounded."""
-    operands = [to_f64(array) for array in arrays]
+    operands, source, target = [to_f64(array) for array in arrays], node.operands[0].element, node.result.element
     with np.errstate(all="ignore"):
-        match node.op.form:
-            case Form.CONSTANT:
-                number = to_f64(node.result.element.from_bits(node.attributes.bits))
-                return np.full(node.result.type.sized(sizes), number)
-            case Form.COMPARE:
+        match node.op:
+            case ops.CMPF:
                 return exact.compare(node.attributes.predicate or "", *operands)
-            case Form.REDUCE:
-                return _reduce(node, _terms(node, operands)[0])
-            case Form.MATMUL:
+            case ops.MATMUL:
                 left, right = _terms(node, operands[:2])
                 return exact.sum_of(np.concatenate([left * right, *(c[..., None] for c in operands[2:])], -1))
+            case ops.ATTENTION:
+                return exact_attention(node, operands)
+            case ops.ARGMAX:
+                return np.asarray(operands[0].argmax(node.axis))
+            case ops.UITOFP:
+                return operands[0] % 2.0**source.width
+            case ops.FPTOUI:
+                whole = np.trunc(operands[0])
+                return np.where(whole < 2.0 ** (target.width - 1), whole, whole - 2.0**target.width)
+            case ops.ISNORMAL | ops.FLUSH_DENORMALS:
+                assert isinstance(source, FloatFormat)
+                is_tiny = np.abs(operands[0]) < source.smallest_normal
+                if node.op is ops.ISNORMAL:
+                    return np.isfinite(operands[0]) & ~is_tiny
+                return np.where(is_tiny, np.copysign(0.0, operands[0]), operands[0])
+            case _ if node.op.form is Form.REDUCE:
+                return _reduce(node, _terms(node, operands)[0])
             case _:
                 return exact.ELEMENTWISE[node.op](*operands)
 
@@ -60,5 +126,8 @@ def _reduce(node: Node, terms: np.ndarray) -> np.ndarray:
     assert combiner is not None
     if combiner is ADDF:
         return exact.sum_of(terms)
-    start = np.asarray(node.result.format.clip(combiner.identity))
-    return functools.reduce(exact.ELEMENTWISE[combiner], np.moveaxis(terms, -1, 0), start)
+    combine = exact.ELEMENTWISE[combiner]
+    # Taking an element twice changes no extreme, so halves may overlap.
+    while (half := (terms.shape[-1] + 1) // 2) < terms.shape[-1]:
+        terms = combine(terms[..., :half], terms[..., -half:])
+    return combine(np.asarray(node.result.format.clip(combiner.identity)), terms[..., 0])

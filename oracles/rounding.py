@@ -4,7 +4,7 @@ import numpy as np
 
 from ..generators.formats import F32, FloatFormat, to_f64
 from .allowed import QUIET, AllowedSet, union
-from .contracts import Contract
+from .contracts import UNSATURATED_E4M3, Contract, saturates
 
 
 def rounded(exact: AllowedSet, target: FloatFormat) -> AllowedSet:
@@ -12,11 +12,23 @@ def rounded(exact: AllowedSet, target: FloatFormat) -> AllowedSet:
     ends = to_f64(target.cast(exact.ends))
     if target.has_infinity:
         return AllowedSet(ends, exact.nan)
+    if not target.has_nan:
+        numbers = AllowedSet(np.where(np.isnan(exact.ends), np.nan, ends), exact.nan * 0)
+        edge = np.where(exact.nan != 0, target.largest, np.nan)
+        return union(numbers, AllowedSet.between(-edge, edge, numbers.nan))
     overflows = np.isnan(ends) & ~np.isnan(exact.ends)
     if overflows.any():
         wholly = (overflows[0] & (exact.low > 0)) | (overflows[-1] & (exact.high < 0))
         ends = np.where(overflows & ~wholly, np.copysign(target.largest, exact.ends), ends)
     return AllowedSet(ends, exact.nan | overflows.any((0, 1)) * QUIET)
+
+
+def in_range(exact: AllowedSet, target: FloatFormat, contract: Contract) -> AllowedSet:
+    """What is rounded: the exact value, unless the front end saturates first."""
+    if not saturates(target, contract.frontend):
+        return exact
+    clipped = AllowedSet(np.clip(exact.ends, -target.largest, target.largest), exact.nan)
+    return union(clipped, exact) if contract.grants(UNSATURATED_E4M3) else clipped
 
 
 def flush_zeros(values: AllowedSet, target: FloatFormat, contract: Contract) -> list[AllowedSet]:
@@ -39,6 +51,7 @@ def as_result(exact: AllowedSet, target: FloatFormat, contract: Contract, via_f3
     Rounding to f32 first changes nothing for one operation on narrow operands. For a fused one or a
     sum it can, so these ask for it with `via_f32`.
     """
+    exact = in_range(exact, target, contract)
     options = [rounded(exact, target), *flush_zeros(exact, target, contract)]
     if target in contract.kept_wide or (via_f32 and target is not F32):
         wide = rounded(exact, F32)

@@ -1,57 +1,25 @@
 """One rule for each op: the allowed set of its result, from those of its operands."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from ..generators import ops
 from ..generators.axes import aligned, axis_labels
-from ..generators.formats import ElementType
-from ..generators.graph import Node
+from ..generators.configuration import Frontend
+from ..generators.expansion import COMPOSITES, expansion
+from ..generators.formats import F8E8M0FNU, FloatFormat
 from ..generators.ops import Form, Op
-from . import exact, extremes, sums
+from . import attention, composites, exact, extremes, library, mathematics, movement, sums
 from .allowed import AllowedSet, image, union
-from .contracts import ABSORBED_ADDITION, FUSED_MULTIPLY_ADD, Contract
-from .rounding import as_operand, as_result, flush_zeros, rounded
-
-
-@dataclass(frozen=True)
-class Computed:
-    """What an op's users may see. Each use picks for itself."""
-
-    values: AllowedSet
-    unrounded: AllowedSet | None = None
-    """The exact value, if this is a product that an addition may take as it is."""
-    terms: sums.Terms | None = None
-    """If this is a sum that may absorb what is added to it."""
-    origin: ElementType | None = None
-    """The type in which the product was computed. A cast back to it undoes a widening, and rounds nothing."""
-
-
-@dataclass(frozen=True)
-class Application:
-    node: Node
-    operands: tuple[Computed, ...]
-    contract: Contract
-    sizes: Mapping[str, int]
-
-    def operand(self, position: int) -> AllowedSet:
-        """As arithmetic reads it."""
-        return as_operand(self.operands[position].values, self.node.operands[position].format, self.contract)
-
-    def addend(self, position: int) -> AllowedSet:
-        unrounded = self.operands[position].unrounded
-        return union(self.operand(position), unrounded) if unrounded else self.operand(position)
-
-    def result(self, exact_values: AllowedSet, via_f32: bool = False) -> AllowedSet:
-        return as_result(exact_values, self.node.result.format, self.contract, via_f32)
+from .application import Application, Computed, Rule
+from .contracts import ABSORBED_ADDITION, FAST_MIN_MAX
+from .reference import constant_value
+from .rounding import as_operand, flush_zeros, in_range, rounded
 
 
 def _constant(op: Application) -> Computed:
-    result = op.node.result
-    bits = np.full(result.type.sized(op.sizes), op.node.attributes.bits)
-    return Computed(AllowedSet.exactly(result.element.from_bits(bits)))
+    return Computed(AllowedSet.exactly(constant_value(op.node, op.sizes)))
 
 
 def _add(op: Application) -> Computed:
@@ -64,18 +32,15 @@ def _add(op: Application) -> Computed:
             options.append(_sum_from(op, operand.terms, op.addend(1 - position)))
     # A compiler may turn x + x into 2 * x, which then cannot overflow on its way to an addition.
     doubles = op.node.op is ops.ADDF and op.node.operands[0] == op.node.operands[1]
-    return _product(op, union(*options), total) if doubles else Computed(union(*options))
-
-
-def _product(op: Application, values: AllowedSet, unrounded: AllowedSet) -> Computed:
-    if not op.contract.grants(FUSED_MULTIPLY_ADD):
-        return Computed(values)
-    return Computed(values, unrounded, origin=op.node.result.element)
+    return op.product(union(*options), total) if doubles else Computed(union(*options))
 
 
 def _multiply(op: Application) -> Computed:
-    product = image(np.multiply, op.operand(0).split_at_zero(), op.operand(1).split_at_zero())
-    return _product(op, op.result(product), product)
+    factors = [op.operand(position).split_at_zero() for position in range(2)]
+    if op.node.operands[0] == op.node.operands[1]:
+        factors = [mathematics.magnitudes(factors[0])] * 2
+    product = image(np.multiply, *factors)
+    return op.product(op.result(product), product)
 
 
 def _divide(op: Application) -> Computed:
@@ -83,43 +48,47 @@ def _divide(op: Application) -> Computed:
     quotient = image(np.divide, op.operand(0).split_at_zero(), divisor)
     # Dividing by a constant power of two is multiplying by its reciprocal.
     is_product = (np.abs(np.frexp(divisor.ends)[0]) == 0.5).any((0, 1)).all()
-    return _product(op, op.result(quotient), quotient) if is_product else Computed(op.result(quotient))
+    return op.product(op.result(quotient), quotient) if is_product else Computed(op.result(quotient))
 
 
 def _negate(op: Application) -> Computed:
-    return Computed(_without_missing_zero(op, -op.operand(0)))
+    return Computed(op.unchanged(-op.operand(0)))
 
 
 def _absolute(op: Application) -> Computed:
-    halves = op.operand(0).split_at_zero()
-    ends = np.where(np.signbit(halves.low), -halves.ends[::-1], halves.ends)
-    return Computed(AllowedSet(ends, halves.nan).merged())
+    return Computed(mathematics.magnitudes(op.operand(0)))
 
 
 def _extreme(op: Application) -> Computed:
     kind = op.node.op.combiner or op.node.op
     is_minimum, skips_nan = kind in (ops.MINIMUMF, ops.MINNUMF), kind in (ops.MAXNUMF, ops.MINNUMF)
     operands = [-each.values if is_minimum else each.values for each in op.operands]
-    details = (op.node.result.format, op.contract, skips_nan)
-    if op.node.op.combiner:
-        largest = extremes.maximum_along(operands[0], op.node.attributes.axes or (), *details)
-    else:
-        largest = extremes.maximum(operands[0], operands[1], *details)
-    return Computed(_without_missing_zero(op, -largest if is_minimum else largest))
+
+    def maximum(skips_nan: bool) -> AllowedSet:
+        details = (op.node.result.format, op.contract, skips_nan)
+        if op.node.op.combiner:
+            return extremes.maximum_along(operands[0], op.node.attributes.axes or (), *details)
+        return extremes.maximum(operands[0], operands[1], *details)
+
+    largest = union(*map(maximum, {skips_nan, skips_nan or op.contract.grants(FAST_MIN_MAX)}))
+    return Computed(op.unchanged(-largest if is_minimum else largest))
 
 
-def _without_missing_zero(op: Application, values: AllowedSet) -> AllowedSet:
-    return values if op.node.result.format.has_negative_zero else AllowedSet(values.ends + 0.0, values.nan)
+def _argmax(op: Application) -> Computed:
+    return Computed(extremes.position_of_maximum(op.operand(0), op.node.axis))
 
 
 def _extend(op: Application) -> Computed:
-    return Computed(op.operands[0].values)
+    # The least scale is a subnormal in every wider type.
+    is_scale = op.node.operands[0].element is F8E8M0FNU
+    values = op.operands[0].values
+    return Computed(as_operand(values, op.node.result.format, op.contract) if is_scale else values)
 
 
 def _truncate(op: Application) -> Computed:
     # An explicit cast rounds even where arithmetic need not, since quantisation depends on it.
     source, target = op.operand(0), op.node.result.format
-    values = union(rounded(source, target), *flush_zeros(source, target, op.contract))
+    values = union(rounded(in_range(source, target, op.contract), target), *flush_zeros(source, target, op.contract))
     if target in op.contract.skipped_casts:
         return Computed(union(values, source), op.operands[0].unrounded)
     return Computed(values)
@@ -186,12 +155,16 @@ def _matmul(op: Application) -> Computed:
     return Computed(_sum_from(op, terms, op.addend(2))) if op.operands[2:] else _sum_of(op, terms, True)
 
 
-Rule = Callable[[Application], Computed]
-
-
 def apply_rule(op: Application) -> Computed:
-    result = RULES[op.node.op](op)
-    return result if op.node.op.form in (Form.COMPARE, Form.MATMUL) else _if_folded_away(op, result)
+    node = op.node
+    if op.contract.frontend is Frontend.TORCH and (parts := expansion(node, Frontend.TORCH)):
+        return composites.in_torch(op, parts, RULES[node.op])
+    result = RULES[node.op](op)
+    is_float = isinstance(node.result.element, FloatFormat)
+    return _if_folded_away(op, result) if is_float and node.op.form in _MAY_FOLD else result
+
+
+_MAY_FOLD = (Form.ARITHMETIC, Form.POWER, Form.CAST, Form.SELECT, Form.REDUCE)
 
 
 def _if_folded_away(op: Application, result: Computed) -> Computed:
@@ -203,7 +176,7 @@ def _if_folded_away(op: Application, result: Computed) -> Computed:
         shape = result.values.nan.shape
         (low, high), (least, most) = operand.values.reshaped(shape).hull(), result.values.hull()
         same, negated = (least <= low) & (high <= most), (least <= -high) & (-low <= most)
-        if operand.unrounded and op.node.op is not ops.TRUNCF:
+        if operand.unrounded and op.node.op not in (ops.TRUNCF, ops.CONVERTF):
             product = operand.unrounded.reshaped(shape)
             signed = ((product, same | np.isnan(low)), (-product, negated | np.isnan(low)))
             products += [each.only_where(at) for each, at in signed if at.any()]
@@ -212,7 +185,7 @@ def _if_folded_away(op: Application, result: Computed) -> Computed:
         if operand.terms and value.type == op.node.result.type and (same | np.isnan(low)).all():
             terms = terms or operand.terms
     origins = (each.origin for each in (result, *op.operands) if each.unrounded)
-    return Computed(result.values, union(*products) if products else None, terms, next(origins, None))
+    return replace(result, unrounded=union(*products) if products else None, terms=terms, origin=next(origins, None))
 
 
 RULES: dict[Op, Rule] = {
@@ -225,10 +198,18 @@ RULES: dict[Op, Rule] = {
     ops.ABSF: _absolute,
     **dict.fromkeys((ops.MAXIMUMF, ops.MINIMUMF, ops.MAXNUMF, ops.MINNUMF), _extreme),
     ops.EXTF: _extend,
-    ops.TRUNCF: _truncate,
+    **dict.fromkeys((ops.TRUNCF, ops.CONVERTF), _truncate),
     ops.CMPF: _compare,
     ops.SELECT: _select,
     ops.REDUCE_SUM: _sum,
     **dict.fromkeys((ops.REDUCE_MAXIMUM, ops.REDUCE_MINIMUM, ops.REDUCE_MAXNUM, ops.REDUCE_MINNUM), _extreme),
+    ops.ARGMAX: _argmax,
     ops.MATMUL: _matmul,
+    ops.ATTENTION: attention.attention,
+    **mathematics.RULES,
+    **dict.fromkeys(library.BUDGETS, library.approximation),
+    **dict.fromkeys(COMPOSITES, composites.by_expansion),
+    ops.SOFTMAX: composites.softmax,
+    **{op: movement.move for op in ops.OPS.values() if op.form in (Form.MOVEMENT, Form.INDEXING)},
+    **dict.fromkeys((ops.FOR, ops.WHILE, ops.IF), composites.loop),
 }

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from ..generators.formats import ElementType, FloatFormat, to_f64
+from ..generators.formats import ElementType, FloatFormat, IntType, to_f64
 from ..generators.graph import Node
 from .allowed import QUIET, AllowedSet, Mask, union
 from .expectation import Expectation
@@ -33,6 +33,8 @@ class ErrorClass(StrEnum):
     SIGN = "sign"
     ZEROED = "zeroed"
     ONE_ULP = "one ulp"
+    INACCURATE = "inaccurate"
+    """A library function exceeds its budget, by little."""
     GROSS = "gross"
 
 
@@ -81,7 +83,7 @@ def may_be_tie(node: Node, operands: Sequence[AllowedSet]) -> Mask:
     """The elements of an elementwise op whose exact result may lie midway between two values."""
     hulls = [each.hull() for each in operands]
     uncertain = np.logical_or.reduce([low < high for low, high in hulls])
-    return uncertain | _is_tie(exact_result(node, [low for low, _ in hulls], {}), node.result.element)
+    return uncertain | _is_tie(exact_result(node, [low for low, _ in hulls]), node.result.element)
 
 
 def _is_tie(exact: np.ndarray | float, element: ElementType) -> Mask:
@@ -115,8 +117,12 @@ def with_error(values: AllowedSet, element: ElementType, error: ErrorClass, wher
     """The set, and what this error makes of it at some elements."""
     if not where.any():
         return values
+    where = np.broadcast_to(where, values.nan.shape)
     if not isinstance(element, FloatFormat):
-        return union(values, AllowedSet.point(0.0, where), AllowedSet.point(1.0, where))
+        first, last = (element.least, element.most) if isinstance(element, IntType) else (0, 1)
+        return union(
+            values, AllowedSet.between(np.where(where, first, np.nan), np.where(where, last, np.nan), values.nan)
+        )
     match error:
         case ErrorClass.NAN_MADE:
             return values.with_nan(values.nan | where * QUIET)
@@ -124,7 +130,7 @@ def with_error(values: AllowedSet, element: ElementType, error: ErrorClass, wher
             return union(values, (-values).only_where(where))
         case ErrorClass.ZEROED:
             return union(values, AllowedSet.point(-0.0, where), AllowedSet.point(0.0, where))
-        case ErrorClass.ONE_ULP:
+        case ErrorClass.ONE_ULP | ErrorClass.INACCURATE:
             ends = np.clip(np.stack([values.low, values.high]), -element.largest, element.largest)
             step = element.spacing(np.abs(ends))
             wider = AllowedSet(np.stack([ends[0] - step[0], ends[1] + step[1]]), values.nan)

@@ -19,7 +19,7 @@ from .logs import excerpt
 from .numbers import answer_rows, witness_rows
 
 # What an earlier export of the finding may have left, which would mislead beside a smaller case.
-_OPTIONAL_FILE = re.compile(r"(input|expected|actual|allowed)_\d+\.(bin|txt)|kernels\.s")
+_OPTIONAL_FILE = re.compile(r"(input|expected|actual|allowed)_\d+\.(bin|txt)|kernels\.s|repro\.py")
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -54,6 +54,8 @@ def export_files(finding: Finding) -> dict[str, bytes]:
         if result.actual is not None:
             data[f"actual_{position}.bin"] = result.actual.tobytes()
 
+    if reproducer.python:
+        data[f"{SOURCE_STEM}.py"] = reproducer.python.encode()
     if reproducer.listing:
         data["kernels.s"] = reproducer.listing.encode()
 

@@ -32,7 +32,7 @@ def with_bits(value: np.ndarray) -> str:
     element = element_type_of(value)
     if not isinstance(element, FloatFormat):
         return str(int(value))
-    return f"{decimal(float(to_f64(value)))} (0x{int(element.to_bits(value)):0{element.width // 4}x})"
+    return f"{decimal(float(to_f64(value)))} (0x{int(element.to_bits(value)):0{2 * value.itemsize}x})"
 
 
 def listed(values: np.ndarray) -> str:
@@ -43,9 +43,9 @@ def listed(values: np.ndarray) -> str:
 
 
 def allowed_values(witness: Witness) -> str:
+    shown = decimal if isinstance(element_type_of(witness.actual), FloatFormat) else "{:.0f}".format
     ranges = [
-        decimal(low) if decimal(low) == decimal(high) else f"{decimal(low)} to {decimal(high)}"
-        for low, high in witness.ranges
+        shown(low) if shown(low) == shown(high) else f"{shown(low)} to {shown(high)}" for low, high in witness.ranges
     ]
     return " or ".join(ranges + ["NaN"] * witness.allows_nan)
 

@@ -51,7 +51,7 @@ def finding_details(finding: Finding) -> Text:
     parts = [
         finding_line(finding),
         _labelled(facts),
-        Text(reproducer.source.rstrip(), "cyan"),
+        *(Text(each.rstrip(), "cyan") for each in (reproducer.python, reproducer.source) if each),
         _labelled(witness_rows(witness)) if witness else Text(excerpt(reproducer.log)),
         Text(" ".join(reproducer.recipe.compile_command)),
     ]
@@ -104,11 +104,13 @@ def _remarks(progress: Progress) -> Iterator[str]:
         if target.note:
             yield f"{name} was only compiled, so no wrong result could show: {target.note}."
         if steered := target.tally.steered:
-            yield f"{name}: {counted(steered, 'case')} left out an op that is known to fail or be refused."
+            yield f"{name}: {counted(steered, 'case')} avoided an op or a type that is known to fail or be refused."
         if compared := target.tally.compared:
             differing = len(target.tally.unlike_emulator)
             listed = " --json lists them." * bool(differing)
             yield f"{name}: {differing:,} of {counted(compared, 'case')} differ from the emulator's answers.{listed}"
+        if witnessed := target.tally.witnessed:
+            yield f"{name}: eager torch confirmed the oracle on {counted(witnessed, 'case')}."
         for reason, count in target.tally.unchecked_because.most_common(_REASONS_SHOWN):
             yield f"{name}: {counted(count, 'case')} unchecked: {reason}."
     if progress.pending:

@@ -25,7 +25,9 @@ def bundle(output: Path, **given: Any) -> None:
 
     if not given["target"]:
         raise click.UsageError("Name the GPU that will run the bundle, such as --target gfx942 or --target sm_80.")
-    targets, options = campaigns.parse_campaign(given)
+    if "torch" in given["frontend"]:
+        raise UserError("A bundle holds linalg programs: a torch finding needs IREE's importer, beside the GPU too.")
+    targets, options = campaigns.parse_campaign({**given, "frontend": ["linalg"]})
     if any(target.chip == "host" for target in targets):
         raise UserError("llvm-cpu is this machine's own CPU, so its code may not run on another. Use x86-64.")
     if output.resolve() == given["db"].resolve():

@@ -3,18 +3,23 @@
 import math
 import secrets
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ...generators.configuration import Frontend
+from ...generators.errors import UserError
+from ...generators.ops import Group
 from ...generators.targets import TARGETS, Target, target_named
 from .shared import DEFAULT_DB, console, db_option, json_option, print_json, print_rich
 
 if TYPE_CHECKING:
     from ...corpus.store import Store
     from ...corpus.tally import Progress
+    from ...generators.space import ProgramSpace
     from ..campaign import PackKeeper
     from ..options import Options
 
@@ -57,9 +62,14 @@ _CAMPAIGN_OPTIONS = (
     _count("--cases", "The budget, in programs."),
     click.option("--seed", type=click.IntRange(0, _MAX_SEED), metavar="N", help="Default: random, and printed."),
     jobs_option,
-    _names("--dtypes", "A,B", "Types, by MLIR, numpy or torch name, or fp8. Default: all."),
-    _names("--ops", "A,B", "Op groups: arithmetic, cast, compare, reduce, matmul. Default: all."),
-    click.option("--frontend", type=click.Choice(["linalg"]), default="linalg", help="How programs are written."),
+    _names("--dtypes", "A,B", "Types, by MLIR, numpy or torch name, or fp8. Default: all but fp6."),
+    _names("--ops", "A,B", f"Op groups: {', '.join(Group)}. Default: all."),
+    click.option(
+        "--frontend",
+        type=click.Choice([each.value for each in Frontend]),
+        multiple=True,
+        help="How programs are written. Default: both, if torch is installed.",
+    ),
     click.option("--compiler", type=click.Choice(["iree"]), default="iree", help="The compiler under test."),
     _flag("--strict", "Grant no freedom that skips a rounding or flushes a value."),
     _count("--timeout", "CPU-seconds for one program's compile.", 86400, default=20, show_default=True, metavar="S"),
@@ -67,10 +77,12 @@ _CAMPAIGN_OPTIONS = (
     click.option("--save-cases", type=click.Path(file_okay=False, path_type=Path), help="Gets each program's source."),
     _flag("--no-reduce", "Store failing cases as they are."),
     _flag("--no-steer", "Leave known failures in the programs."),
+    _flag("--no-vary-flags", "Give the compiler only the target's flags, and yours after `--`."),
     _count("--pack", "Programs in one compile. Default: by the rate of failures.", 1024),
     fail_on_new_option,
     db_option,
     json_option,
+    click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMPILER FLAGS]"),
 )
 
 
@@ -85,9 +97,12 @@ def parse_campaign(given: dict[str, Any]) -> tuple[list[Target], "Options"]:
     from ..options import Options, usable_cores
 
     names = (name for each in given["target"] or ["llvm-cpu"] for name in each.split(","))
+    space = ProgramSpace.parse(given["dtypes"] or None, given["ops"] or None)
+    if stray := [each for each in given["flags"] if not each.startswith("-")]:
+        raise UserError(f"{stray[0]!r} is no option. Compiler flags go after `--`, each as one word: --name=value.")
     return list(dict.fromkeys(map(target_named, names))), Options(
         seed=secrets.randbelow(10**9) if given["seed"] is None else given["seed"],
-        space=ProgramSpace.parse(given["dtypes"] or None, given["ops"] or None),
+        space=space,
         seconds=3600 * (given["hours"] or 0) + 60 * (given["minutes"] or 0) or None,
         cases=given["cases"],
         jobs=given["jobs"] or usable_cores(),
@@ -95,7 +110,20 @@ def parse_campaign(given: dict[str, Any]) -> tuple[list[Target], "Options"]:
         reduce=not given["no_reduce"],
         steer=not given["no_steer"],
         save_cases=given["save_cases"],
+        frontends=_frontends(given["frontend"], space),
+        vary_flags=not given["no_vary_flags"],
     )
+
+
+def _frontends(asked: Sequence[str], space: "ProgramSpace") -> tuple[Frontend, ...]:
+    from ...generators.printers.torch_import import has_torch, require_torch
+
+    if Frontend.TORCH in asked:
+        require_torch()
+        # It raises if torch has none of the types.
+        replace(space, frontend=Frontend.TORCH)
+    default = Frontend if has_torch() and space.suits_torch else [Frontend.LINALG]
+    return tuple(each for each in Frontend if each in (asked or list(default)))
 
 
 def run_campaign(
@@ -112,12 +140,13 @@ def run_campaign(
 
     if options.save_cases:
         options.save_cases.mkdir(parents=True, exist_ok=True)
-    lanes = prepare_lanes(devices, given["strict"], Limits(given["timeout"], given["memory"] << 30))
+    lanes = prepare_lanes(devices, given["strict"], Limits(given["timeout"], given["memory"] << 30), given["flags"])
     names = ", ".join(dict.fromkeys(f"{lane.name} ({lane.harness.execution})" for lane in lanes))
     errors = console(stderr=True)
     errors.print(
         f"Fuzzing IREE {lanes[0].harness.configuration.version} for {names}."
-        f" Seed {options.seed}, {counted(options.jobs, 'job')}. Ctrl-C stops and keeps everything.",
+        f" Programs in {' and '.join(options.frontends)}, seed {options.seed}, {counted(options.jobs, 'job')}."
+        " Ctrl-C stops and keeps everything.",
         soft_wrap=True,
     )
     with CampaignView(errors, options.seconds, options.cases) as view:

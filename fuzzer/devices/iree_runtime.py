@@ -16,6 +16,9 @@ from .device import Call, Outputs
 
 _HAL_TYPES = {
     "i1": "BOOL_8",
+    "i8": "INT_8",
+    "i16": "INT_16",
+    "i32": "INT_32",
     "f32": "FLOAT_32",
     "f16": "FLOAT_16",
     "bf16": "BFLOAT_16",
@@ -76,7 +79,7 @@ def _call(runtime: Any, device: Any, context: Any, function: Any, call: Call) ->
             device=device,
             buffer=np.frombuffer(array.tobytes(), np.uint8),
         )
-        hal_type = getattr(runtime.HalElementType, _HAL_TYPES[element_type_of(array).name])
+        hal_type = getattr(runtime.HalElementType, _HAL_TYPES[element_type_of(array).carrier.name])
         arguments.push_ref(runtime.HalBufferView(buffer, list(array.shape), hal_type))
     context.invoke(function, arguments, results)
     views = (results.get_as_object(position, runtime.HalBufferView) for position in range(len(results)))

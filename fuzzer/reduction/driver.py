@@ -9,6 +9,7 @@ from ...corpus.knowledge import Knowledge
 from ...corpus.signatures import symptom_of
 from ...generators.configuration import Configuration
 from ...generators.printers.source import Source
+from ...generators.program import Program
 from ..compilers.compiler import Artifact, Compiler
 from ..harness import Harness
 from ..limits import Limits, cpu_seconds_used
@@ -56,7 +57,7 @@ class Reduction:
         self._harness = replace(harness, compiler=_RememberingCompiler(harness.compiler), device=device)
         self._knowledge = knowledge
         self._deadline = cpu_seconds_used() + cpu_seconds
-        self._tried: set[tuple[str, bytes]] = set()
+        self._tried: set[tuple[Program, Configuration, bytes]] = set()
         self.best = first.narrowed()
         self.others: dict[str, Verdict] = {}
         """Other failures that it met on the way, by symptom."""
@@ -105,7 +106,7 @@ class Reduction:
             if case is None or size_of(case) >= size:
                 continue
             inputs = b"".join(each.tobytes() for each in case.input_sets[0]) if self.best.attempt.compiled else b""
-            key = self._harness.printer([case.program]).text, inputs
+            key = case.program, case.configuration, inputs
             if key not in self._tried:
                 self._tried.add(key)
                 yield case
@@ -115,14 +116,12 @@ class Reduction:
         if self.best.wrong is None:
             yield from cases
             return
-        program = self.best.attempt.case.program
-        compilable = (
-            case for case in cases if case.program == program or not self._knowledge.is_triggered_by(case.program)
-        )
+        program, configuration = self.best.attempt.case.program, self.best.attempt.case.configuration
+        compilable = (case for case in cases if case.program == program or not self._knowledge.is_triggered_by(case))
         # The boldest candidate succeeds so often that it is worth a compile of its own.
         yield from itertools.islice(compilable, 1)
         for first in compilable:
-            if first.program == program:
+            if first.program == program or first.configuration != configuration:
                 yield first
                 continue
             pack = [first, *itertools.islice(compilable, _PACK_SIZE - 1)]

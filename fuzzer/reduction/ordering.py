@@ -5,37 +5,54 @@ import math
 import numpy as np
 
 from ...corpus.case import Case
+from ...generators.configuration import Frontend
+from ...generators.expansion import nested
 from ...generators.formats import F32, FloatFormat, element_type_of, to_f64
-from ...generators.graph import Spelling
-from ...generators.ops import PREDICATES, Form
+from ...generators.graph import Node, Spelling
+from ...generators.ops import CONSTANT, EXTF, PREDICATES, TRUNCF, Form
+from ...generators.sketch import bits_of
 from ...oracles.sums import lowest_bit
 
 # An op may give way to one that it is made of: a reduction to its combiner, and that to a cast.
-_FORM_COST = {Form.CONSTANT: 1, Form.CAST: 1, Form.REDUCE: 3, Form.MATMUL: 4}
-_ELEMENTWISE_COST = 2
+_FORM_COST = {Form.CONSTANT: 1, Form.REDUCE: 4, Form.MATMUL: 5, Form.ATTENTION: 6}
 
 
 def size_of(case: Case) -> tuple[float, ...]:
-    """Fewer and plainer ops come first, since they say where the bug is.
+    """linalg comes before torch, which only stands between the reader and the bug. Then come fewer and plainer ops,
+    since they say where the bug is. A loop or a composite op counts with all that it holds.
 
-    Shapes come next, because they decide how much of the compiler is involved, then types and spelling.
+    Flags and shapes come next, because they decide how much of the compiler is involved, then types and spelling.
     Inputs come last: they matter only once the program is settled, and cost no compile to change.
     """
-    program, inputs = case.program, case.input_sets[0]
+    program, inputs, configuration = case.program, case.input_sets[0], case.configuration
     sizes = program.sizes(inputs)
+    nodes = [node for each in nested(program, configuration.frontend) for node in each.nodes]
     return (
-        len(program.op_names),
-        sum(_FORM_COST.get(node.op.form, _ELEMENTWISE_COST) for node in program.nodes),
+        configuration.frontend is not Frontend.LINALG,
+        sum(node.op is not CONSTANT for node in nodes),
+        sum(map(_cost, nodes)),
         len(program.results),
-        sum(len(node.operands) for node in program.nodes),
+        sum(len(node.operands) for node in nodes),
+        len(configuration.flags),
         len(program.symbols),
         sum(math.prod(value.type.sized(sizes)) for value in program.values),
         sum(value.type.rank for value in program.values),
         sum(isinstance(value.element, FloatFormat) and value.element is not F32 for value in program.values),
-        sum(node.spelling is not Spelling.PLAIN for node in program.nodes),
-        sum(node.attributes.predicate not in (None, PREDICATES[0]) for node in program.nodes),
+        sum(list(Spelling).index(node.spelling) for node in nodes),
+        sum(map(_oddness, nodes)),
         sum(map(_strangeness, inputs)),
     )
+
+
+def _cost(node: Node) -> int:
+    return 1 if node.op in (EXTF, TRUNCF) else _FORM_COST.get(node.op.form, 2) + (node.op.mlir == "math.sincos")
+
+
+def _oddness(node: Node) -> int:
+    given = node.attributes
+    if node.op is CONSTANT:
+        return 2 if given.cycle else given.bits != bits_of(1, node.result.element)
+    return (given.predicate not in (None, PREDICATES[0])) + (given.count or 0)
 
 
 def _strangeness(array: np.ndarray) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...corpus.case import Case
-from ...generators.ops import CONSTANT
+from ...generators.ops import CONSTANT, Form
 from ...generators.program import assemble, mapped
 from .subject import Subject
 
@@ -13,8 +13,13 @@ def isolate_one_op(subject: Subject) -> Iterator[Case | None]:
     """Most bugs need one op. Those that a diagnostic blames, or that lead to the wrong element, go first."""
     program = subject.program
     nodes = assemble(program.nodes, [program.results[subject.wrong.result]]).nodes if subject.wrong else program.nodes
-    for node in sorted(nodes, key=lambda each: each.result.id not in subject.blamed):
+    constants = [node for node in program.nodes if node.op is CONSTANT]
+    suspects = sorted(nodes, key=lambda each: each.result.id not in subject.blamed)
+    for node in suspects:
         yield subject.edited([node], [node.result])
+        if node.result.id in subject.blamed:
+            yield subject.edited([*constants, node], [node.result])
+    yield from (subject.edited([*constants, node], [node.result]) for node in suspects)
 
 
 def drop_results(subject: Subject) -> Iterator[Case | None]:
@@ -50,7 +55,7 @@ def replace_by_input(subject: Subject) -> Iterator[Case | None]:
 def drop_optional_operands(subject: Subject) -> Iterator[Case | None]:
     nodes = subject.program.nodes
     for node in nodes:
-        bare = replace(node, operands=node.operands[: node.op.arity])
+        bare = replace(node, operands=node.operands[: None if node.op.form is Form.LOOP else node.op.arity])
         yield subject.edited([bare if each is node else each for each in nodes])
 
 

@@ -1,122 +1,101 @@
-"""Prints programs as MLIR, in the `arith`, `math`, `tensor` and `linalg` dialects."""
+"""Prints programs as MLIR, in the `arith`, `math`, `tensor`, `linalg`, `scf` and `iree_linalg_ext` dialects."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Sequence
 
-from ..graph import Node, Spelling, Value
+from ..expansion import expansion
+from ..graph import Node, TensorType, Value
 from ..ops import Form
 from ..program import Program
-from .mlir_writer import Writer, literal, tensor
+from .mlir_bodies import Body, can_be_inlined, has_body
+from .mlir_loops import write_loop
+from .mlir_ops import has_own_op, write_own_op
+from .mlir_writer import Writer, tensor
 from .source import ENTRY_POINT, Origin, Source
 
-_NAMED_MATMULS = {
-    "k,k->": "linalg.dot",
-    "k,kn->n": "linalg.vecmat",
-    "mk,k->m": "linalg.matvec",
-    "mk,kn->mn": "linalg.matmul",
-    "bmk,bkn->bmn": "linalg.batch_matmul",
-}
+# A resource begins with its alignment, in four bytes.
+_ALIGNMENT = (4).to_bytes(4, "little")
 
 
 def print_mlir(programs: Sequence[Program]) -> Source:
     """All programs go into one function, which compiles far faster than one function each."""
-    writer = Writer()
+    writer, numbers = Writer(), itertools.count()
     arguments: list[str] = []
-    returned: list[str] = []
+    returned: list[tuple[str, Value]] = []
     for position, program in enumerate(programs):
-        writer.start_program(program.inputs)
-        arguments += [f"{writer.name(value)}: {tensor(value.type)}" for value in program.inputs]
-        for node in program.nodes:
-            writer.origin = Origin(position, node.result.id)
-            writer.bind(node.result, _PRINTERS[node.op.form](writer, node))
-        returned += map(writer.name, program.results)
-    types = [tensor(value.type) for program in programs for value in program.results]
+        writer.origin, names = None, []
+        for value in program.inputs:
+            name = f"%arg{next(numbers)}"
+            arguments.append(f"{name}: {_at_boundary(value.type)}")
+            names.append(_carried(writer, name, value.type, inwards=True))
+        returned += zip(_write_program(writer, program, names, position), program.results, strict=True)
+    writer.origin = None
+    names = [_carried(writer, name, value.type, inwards=False) for name, value in returned]
+    types = [_at_boundary(value.type) for _, value in returned]
     signature = types[0] if len(types) == 1 else f"({', '.join(types)})"
+    blobs = ",\n".join(f'  blob{at}: "0x{(_ALIGNMENT + raw).hex().upper()}"' for at, raw in enumerate(writer.resources))
     lines = [
         f"func.func @{ENTRY_POINT}({', '.join(arguments)}) -> {signature} {{",
         *(f"  {line}" for line, _ in writer.lines),
-        f"  return {', '.join(returned)} : {', '.join(types)}",
-        "}\n",
+        f"  return {', '.join(names)} : {', '.join(types)}",
+        "}",
+        f"{{-# dialect_resources: {{ builtin: {{\n{blobs}\n}} }} #-}}\n" if blobs else "",
     ]
     origins = {number: origin for number, (_, origin) in enumerate(writer.lines, start=2) if origin}
     return Source("\n".join(lines), ".mlir", origins)
 
 
-def _constant(writer: Writer, node: Node) -> str:
-    result, bits = node.result.type, node.attributes.bits or 0
-    if node.spelling is Spelling.GENERIC or result.symbols:
-        return writer.filled(result, bits)
-    return writer.define(f"arith.constant dense<{literal(result.element, bits)}> : {tensor(result)}")
+def _at_boundary(of: TensorType) -> str:
+    return tensor(of.with_element(of.element.carrier))
 
 
-def _elementwise(writer: Writer, node: Node) -> str:
-    if node.spelling is Spelling.PLAIN:
-        names = [writer.name(operand) for operand in node.operands]
-        return writer.define(_application(node, names, lambda value: tensor(value.type)))
-
-    def body(names: list[str]) -> list[str]:
-        return [f"%r = {_application(node, names, lambda value: value.element.name)}"]
-
-    return writer.generic(node, node.operands, writer.empty(node.result.type), body)
-
-
-def _application(node: Node, names: list[str], spell: Callable[[Value], str]) -> str:
-    first, result = spell(node.operands[0]), spell(node.result)
-    operands = ", ".join(names)
-    match node.op.form:
-        case Form.CAST:
-            return f"{node.op.mlir} {operands} : {first} to {result}"
-        case Form.COMPARE:
-            return f"{node.op.mlir} {node.attributes.predicate}, {operands} : {first}"
-        case Form.SELECT if first != "i1":
-            return f"{node.op.mlir} {operands} : {first}, {result}"
-        case _:
-            return f"{node.op.mlir} {operands} : {result}"
+def _carried(writer: Writer, name: str, of: TensorType, inwards: bool) -> str:
+    """Takes a value out of the bytes that carry it, or puts it into them."""
+    if of.element.carrier is of.element:
+        return name
+    own = tensor(of)
+    bits = own.replace(of.element.name, f"i{of.element.width}")
+    steps = [("trunci", _at_boundary(of), bits), ("bitcast", bits, own)]
+    if not inwards:
+        steps = [("bitcast", own, bits), ("extui", bits, _at_boundary(of))]
+    for op, source, target in steps:
+        if source != target:
+            name = writer.define(f"arith.{op} {name} : {source} to {target}")
+    return name
 
 
-def _reduce(writer: Writer, node: Node) -> str:
-    combiner, element = node.op.combiner, node.result.format
-    assert combiner is not None
-    start = element.cast(element.clip(combiner.identity))
-    init = writer.filled(node.result.type, int(element.to_bits(start)))
-    step = f"%r = {combiner.mlir} %x, %out : {element}"
-    if node.spelling is Spelling.GENERIC:
-        return writer.generic(node, node.operands, init, lambda _: [step])
-    return writer.define(
-        f"linalg.reduce ins({writer.typed(node.operands)}) outs({init} : {tensor(node.result.type)})"
-        f" dimensions = {list(node.attributes.axes or ())}",
-        f"  (%x: {element}, %out: {element}) {{",
-        f"    {step}",
-        f"    linalg.yield %r : {element}",
-        "  }",
-    )
+def _write_program(writer: Writer, program: Program, names: Sequence[str], position: int | None = None) -> list[str]:
+    """Returns the names of its results. The lines of a program with no `position` belong to the op that holds it."""
+    loops: dict[object, list[str]] = {}
+    with writer.scope(program.inputs, names):
+        for node, body in _plan(program):
+            if position is not None:
+                writer.origin = Origin(position, node.result.id)
+            if node.op.form is Form.LOOP:
+                if node.loop_identity not in loops:
+                    loops[node.loop_identity] = write_loop(writer, node, _write_program)
+                name = loops[node.loop_identity][node.attributes.output or 0]
+            elif body:
+                name = body.write(writer)
+            elif not has_own_op(node) and (parts := expansion(node)):
+                (name,) = _write_program(writer, parts, [writer.name(each) for each in node.operands])
+            else:
+                name = write_own_op(writer, node)
+            writer.bind(node.result, name)
+        return [writer.name(each) for each in program.results]
 
 
-def _matmul(writer: Writer, node: Node) -> str:
-    factors, result = node.operands[:2], node.result.type
-    init = writer.name(node.operands[2]) if node.operands[2:] else writer.filled(result, 0)
-    named = _NAMED_MATMULS.get(node.attributes.equation or "")
-    if named and node.spelling is Spelling.PLAIN:
-        outs = f"outs({init} : {tensor(result)})"
-        return writer.define(f"{named} ins({writer.typed(factors)}) {outs} -> {tensor(result)}")
-
-    def body(names: list[str]) -> list[str]:
-        narrow = {n: each for n, each in zip(names, factors, strict=True) if each.element is not result.element}
-        wide = [f"{name}_wide" if name in narrow else name for name in names]
-        return [
-            *(f"{n}_wide = arith.extf {n} : {each.element} to {result.element}" for n, each in narrow.items()),
-            f"%product = arith.mulf {', '.join(wide)} : {result.element}",
-            f"%r = arith.addf %out, %product : {result.element}",
-        ]
-
-    return writer.generic(node, factors, init, body)
-
-
-_PRINTERS: dict[Form, Callable[[Writer, Node], str]] = {
-    Form.CONSTANT: _constant,
-    Form.ARITHMETIC: _elementwise,
-    Form.CAST: _elementwise,
-    Form.COMPARE: _elementwise,
-    Form.SELECT: _elementwise,
-    Form.REDUCE: _reduce,
-    Form.MATMUL: _matmul,
-}
+def _plan(program: Program) -> list[tuple[Node, Body | None]]:
+    """The nodes that need a tensor of their own, each with its scalar body if it is printed as one."""
+    inlinable = {node.result: node for node in program.nodes if can_be_inlined(node)}
+    needed, plan = set(program.results), []
+    for node in reversed(program.nodes):
+        if node.result in needed:
+            body = Body.of(node, inlinable) if has_body(node) and not has_own_op(node) else None
+            if body is None:
+                needed.update(node.operands)
+            else:
+                needed.update(value for value, _ in body.reads)
+                needed.update(node.operands[2:] if node.op.form is Form.MATMUL else ())
+            plan.append((node, body))
+    return plan[::-1]

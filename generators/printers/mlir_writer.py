@@ -2,11 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from ..axes import axis_labels
-from ..formats import ElementType, FloatFormat, to_f64
-from ..graph import Node, TensorType, Value
+from ..formats import BOOL, ElementType, FloatFormat, to_f64
+from ..graph import TensorType, Value
 from .source import Origin
 
 
@@ -17,12 +17,18 @@ def tensor(of: TensorType) -> str:
 def literal(element: ElementType, bits: int) -> str:
     number = float(to_f64(element.from_bits(bits)))
     if not isinstance(element, FloatFormat):
-        return str(int(number))
+        return str(int(number) if element is not BOOL else bits)
     if not math.isfinite(number):
         return f"0x{bits:0{element.width // 4}X}"
     # MLIR wants a point in every float.
     digits, separator, exponent = repr(number).partition("e")
     return f"{digits if '.' in digits else digits + '.0'}{separator}{exponent}"
+
+
+def affine_map(loops: str, indices: Sequence[str]) -> str:
+    """`indices` are letters of `loops`, or expressions over them."""
+    dims = {ord(letter): f"d{position}" for position, letter in enumerate(loops)}
+    return f"affine_map<({', '.join(dims.values())}) -> ({', '.join(each.translate(dims) for each in indices)})>"
 
 
 class Writer:
@@ -31,21 +37,26 @@ class Writer:
     def __init__(self) -> None:
         self.lines: list[tuple[str, Origin | None]] = []
         self.origin: Origin | None = None
+        self.resources: list[bytes] = []
         self._numbers = itertools.count()
-        self._arguments = itertools.count()
+        self._indent = ""
         self._names: dict[Value, str] = {}
-        self._size_sources: dict[str, tuple[Value, int]] = {}
+        self._inputs: Sequence[Value] = ()
         self._sizes: dict[str, str] = {}
 
-    def start_program(self, inputs: Sequence[Value]) -> None:
-        self._names = {value: f"%arg{next(self._arguments)}" for value in inputs}
-        self._sizes = {}
-        self._size_sources = {
-            dim: (value, axis)
-            for value in reversed(inputs)
-            for axis, dim in enumerate(value.shape)
-            if isinstance(dim, str)
-        }
+    @contextmanager
+    def scope(self, inputs: Sequence[Value], names: Sequence[str]) -> Iterator[None]:
+        """For one program, since each has its own ids and its own names for dynamic sizes."""
+        outer = self._names, self._inputs, self._sizes
+        self._names, self._inputs, self._sizes = dict(zip(inputs, names, strict=True)), inputs, {}
+        yield
+        self._names, self._inputs, self._sizes = outer
+
+    @contextmanager
+    def indented(self) -> Iterator[None]:
+        self._indent += "  "
+        yield
+        self._indent = self._indent[2:]
 
     def name(self, value: Value) -> str:
         return self._names[value]
@@ -53,50 +64,75 @@ class Writer:
     def bind(self, value: Value, name: str) -> None:
         self._names[value] = name
 
+    def new_name(self) -> str:
+        return f"%{next(self._numbers)}"
+
     def typed(self, values: Sequence[Value]) -> str:
         return f"{', '.join(map(self.name, values))} : {', '.join(tensor(each.type) for each in values)}"
 
-    def define(self, text: str, *more_lines: str) -> str:
-        """Writes an op, and returns the name of its result."""
-        name = f"%{next(self._numbers)}"
-        self.lines += [(line, self.origin) for line in (f"{name} = {text}", *more_lines)]
+    def write(self, *lines: str) -> None:
+        self.lines += [(self._indent + line, self.origin) for line in lines]
+
+    def define(self, text: str, *more_lines: str, results: int = 1) -> str:
+        """Writes an op, and returns the name of its result. Several results are `name#0` and so on."""
+        name = self.new_name()
+        self.write(f"{name}{f':{results}' * (results > 1)} = {text}", *more_lines)
         return name
 
     def empty(self, of: TensorType) -> str:
-        return self.define(f"tensor.empty({', '.join(map(self._size, of.symbols))}) : {tensor(of)}")
+        return self.define(f"tensor.empty({', '.join(map(self.size, of.symbols))}) : {tensor(of)}")
+
+    def outs(self, of: TensorType, init: str | None = None) -> str:
+        return f"outs({init or self.empty(of)} : {tensor(of)})"
+
+    def scalar(self, element: ElementType, bits: int) -> str:
+        return self.define(f"arith.constant {literal(element, bits)} : {element}")
 
     def filled(self, of: TensorType, bits: int) -> str:
-        scalar = self.define(f"arith.constant {literal(of.element, bits)} : {of.element}")
-        outs = f"outs({self.empty(of)} : {tensor(of)})"
-        return self.define(f"linalg.fill ins({scalar} : {of.element}) {outs} -> {tensor(of)}")
+        scalar = self.scalar(of.element, bits)
+        return self.define(f"linalg.fill ins({scalar} : {of.element}) {self.outs(of)} -> {tensor(of)}")
 
-    def generic(self, node: Node, inputs: Sequence[Value], init: str, body: Callable[[list[str]], list[str]]) -> str:
-        """A `linalg.generic`. `body` gets the names of the input elements, reads `%out` and defines `%r`."""
-        labels = axis_labels(node)
-        loops = labels.result + labels.reduced
-        if node.op.combiner:
-            loops = labels.operands[0]
-        dims = {letter: f"d{position}" for position, letter in enumerate(loops)}
-        maps = ", ".join(
-            f"affine_map<({', '.join(dims.values())}) -> ({', '.join(dims[letter] for letter in letters)})>"
-            for letters in (*labels.operands[: len(inputs)], labels.result)
+    def extracted(self, value: Value) -> str:
+        """The element of a tensor of rank 0."""
+        return self.define(f"tensor.extract {self.name(value)}[] : {tensor(value.type)}")
+
+    def generic(
+        self,
+        loops: str,
+        inputs: Sequence[tuple[str, TensorType, Sequence[str]]],
+        outputs: Sequence[tuple[str, TensorType]],
+        kept: str,
+        body: Sequence[str],
+    ) -> str:
+        """A `linalg.generic`. An input is a name, a type and indices, and `kept` indexes the outputs.
+
+        The body reads `%x0`, `%x1`, ... and `%out0`, ..., and ends with its yield.
+        """
+        maps = [affine_map(loops, indices) for indices in (*(each[2] for each in inputs), *[kept] * len(outputs))]
+        kinds = ", ".join('"parallel"' if letter in kept else '"reduction"' for letter in loops)
+        arguments = [
+            *(f"%x{at}: {each[1].element}" for at, each in enumerate(inputs)),
+            *(f"%out{at}: {each[1].element}" for at, each in enumerate(outputs)),
+        ]
+        ins, outs = (
+            f"({', '.join(each[0] for each in group)} : {', '.join(tensor(each[1]) for each in group)})"
+            for group in (inputs, outputs)
         )
-        kinds = ", ".join('"parallel"' if letter in labels.result else '"reduction"' for letter in loops)
-        names = [f"%{letter}" for letter in "xyz"[: len(inputs)]]
-        arguments = "".join(f"{name}: {each.element}, " for name, each in zip(names, inputs, strict=True))
-        result = node.result
+        types = ", ".join(tensor(each[1]) for each in outputs)
         return self.define(
-            f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}",
-            f"    ins({self.typed(inputs)}) outs({init} : {tensor(result.type)}) {{",
-            f"^bb0({arguments}%out: {result.element}):",
-            *(f"  {line}" for line in body(names)),
-            f"  linalg.yield %r : {result.element}",
-            f"}} -> {tensor(result.type)}",
+            f"linalg.generic {{indexing_maps = [{', '.join(maps)}], iterator_types = [{kinds}]}}",
+            f"    {f'ins{ins} ' * bool(inputs)}outs{outs} {{",
+            f"^bb0({', '.join(arguments)}):",
+            *(f"  {line}" for line in body),
+            f"}} -> {types if len(outputs) == 1 else f'({types})'}",
+            results=len(outputs),
         )
 
-    def _size(self, symbol: str) -> str:
-        if symbol not in self._sizes:
-            value, axis = self._size_sources[symbol]
-            index = self.define(f"arith.constant {axis} : index")
-            self._sizes[symbol] = self.define(f"tensor.dim {self.name(value)}, {index} : {tensor(value.type)}")
-        return self._sizes[symbol]
+    def size(self, dim: int | str) -> str:
+        if isinstance(dim, int):
+            return str(dim)
+        if dim not in self._sizes:
+            value = next(each for each in self._inputs if dim in each.shape)
+            index = self.define(f"arith.constant {value.shape.index(dim)} : index")
+            self._sizes[dim] = self.define(f"tensor.dim {self.name(value)}, {index} : {tensor(value.type)}")
+        return self._sizes[dim]

@@ -27,6 +27,8 @@ class Source:
     suffix: str
     origins: Mapping[int, Origin] = field(default_factory=dict)
     """By line number, from 1."""
+    python: str = ""
+    """For a torch program, the script that prints `text`."""
 
 
 class Printer(Protocol):

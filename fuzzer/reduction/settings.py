@@ -1,0 +1,23 @@
+"""Passes that simplify the configuration."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...corpus.case import Case
+from ...generators.configuration import Frontend
+from ...generators.graph import Spelling
+from .plain_ops import respelled
+from .subject import Subject
+
+
+def drop_flags(subject: Subject) -> Iterator[Case | None]:
+    configuration = subject.case.configuration
+    for kept in ((), *(tuple(each for each in configuration.flags if each != flag) for flag in configuration.flags)):
+        yield replace(subject.case, configuration=replace(configuration, flags=kept))
+
+
+def leave_torch(subject: Subject) -> Iterator[Case | None]:
+    """A bug that linalg shows too is not torch's, and joins the finding that linalg programs make."""
+    for spelling in (Spelling.PLAIN, Spelling.GENERIC):
+        if case := subject.edited([respelled(each, spelling) for each in subject.program.nodes]):
+            yield replace(case, configuration=replace(case.configuration, frontend=Frontend.LINALG))

@@ -1,0 +1,70 @@
+"""The compiler flags that a campaign varies. Those that grant a freedom are named in `oracles/contracts.py`."""
+
+import platform
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from .choices import Choices
+from .configuration import SMALL_FLOAT_EMULATION, Configuration
+from .targets import Family, Target
+
+# The share of packs that get no flag, so that the default pipeline is always tested.
+_DEFAULT_PERCENT = 30
+
+
+@dataclass(frozen=True)
+class Variation:
+    flags: tuple[str, ...]
+    """At most one of them is given."""
+    percent: int
+    suits: Callable[[Target], bool] = lambda _target: True
+
+
+def _on(*families: Family) -> Callable[[Target], bool]:
+    return lambda target: target.family in families
+
+
+def _on_x86_host(target: Target) -> bool:
+    return target.chip == "host" and platform.machine() == "x86_64"
+
+
+def _values(name: str, *values: str) -> tuple[str, ...]:
+    return tuple(f"{name}={value}" for value in values)
+
+
+VARIATIONS = (
+    Variation(_values("--iree-opt-level", "O3", "O3", "O2", "O1"), 50),
+    Variation(("--iree-opt-data-tiling",), 20, _on(Family.CPU, Family.ROCM)),
+    Variation(_values("--iree-llvmcpu-enable-ukernels", "all", "none"), 25, _on(Family.CPU)),
+    Variation(("--iree-rocm-enable-ukernels=all",), 15, _on(Family.ROCM)),
+    Variation(("--iree-dispatch-creation-enable-aggressive-fusion",), 20),
+    Variation(("--iree-opt-aggressively-propagate-transposes", "--iree-global-opt-propagate-transposes=false"), 20),
+    Variation(("--iree-opt-generalize-matmul",), 15),
+    Variation(("--iree-opt-const-eval=false",), 15),
+    Variation(("--iree-dispatch-creation-enable-split-reduction",), 20),
+    Variation(("--iree-llvmcpu-reassociate-fp-reductions",), 20, _on(Family.CPU)),
+    Variation((SMALL_FLOAT_EMULATION,), 30, _on(Family.ROCM, Family.CUDA)),
+    Variation(("--iree-rocm-denormal-fp-math-f32=preserve-sign",), 10, _on(Family.ROCM)),
+    # Features are only taken away, so the code still runs here.
+    Variation(_values("--iree-llvmcpu-target-cpu-features", "-avx512f", "-avx2", "-f16c"), 25, _on_x86_host),
+)
+_VARIATION_OF = {flag: each for each in VARIATIONS for flag in each.flags}
+
+
+def varied(configuration: Configuration, choices: Choices) -> Configuration:
+    """The same choices give each target the same flags, of those that suit it."""
+    if choices.percent(_DEFAULT_PERCENT):
+        return configuration
+    drawn = [(choices.percent(each.percent), choices.one_of(each.flags)) for each in VARIATIONS]
+    return with_flags(configuration, (flag for is_given, flag in drawn if is_given))
+
+
+def with_flags(configuration: Configuration, flags: Iterable[str]) -> Configuration:
+    """Adds those of the varied flags that suit the target. A flag that it has already keeps its value."""
+    taken = {_name(each) for each in configuration.flags}
+    suiting = (each for each in flags if each in _VARIATION_OF and _VARIATION_OF[each].suits(configuration.target))
+    return replace(configuration, flags=(*configuration.flags, *(each for each in suiting if _name(each) not in taken)))
+
+
+def _name(flag: str) -> str:
+    return flag.partition("=")[0]

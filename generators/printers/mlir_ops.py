@@ -1,0 +1,259 @@
+"""Ops that are printed as an op of their own, on tensors."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .. import ops
+from ..axes import WINDOWS, axis_labels
+from ..graph import Node, Spelling, TensorType, Value
+from ..ops import Form, Op
+from ..sketch import bits_of
+from .mlir_bodies import RESULT_NUMBERS, application, has_body, initial_value
+from .mlir_writer import Writer, affine_map, literal, tensor
+
+_NAMED = {
+    "k,k->": "linalg.dot",
+    "k,kn->n": "linalg.vecmat",
+    "mk,k->m": "linalg.matvec",
+    "mk,kn->mn": "linalg.matmul",
+    "bmk,bkn->bmn": "linalg.batch_matmul",
+    "nWc,jcf->nwf": "linalg.conv_1d_nwc_wcf",
+    "ncW,fcj->nfw": "linalg.conv_1d_ncw_fcw",
+    "nHWc,ijcf->nhwf": "linalg.conv_2d_nhwc_hwcf",
+    "ncHW,fcij->nfhw": "linalg.conv_2d_nchw_fchw",
+    "nHWc,ijc->nhwc": "linalg.depthwise_conv_2d_nhwc_hwc",
+    "nHWc->nhwc": "linalg.pooling_nhwc_",
+    "ncHW->nchw": "linalg.pooling_nchw_",
+}
+# A constant with more elements than this is printed as hexadecimal bytes.
+_LISTED_ELEMENTS = 16
+
+
+def has_own_op(node: Node) -> bool:
+    """If not, it is printed as the body of a `linalg.generic`, or as its expansion."""
+    if node.op.form in (Form.MATMUL, Form.CONV, Form.POOL):
+        is_wanted = node.spelling is Spelling.PLAIN or node.op.form is Form.POOL
+        return is_wanted and node.attributes.equation in _NAMED
+    if node.op.form is Form.NORMALISE:
+        return node.op is ops.SOFTMAX and node.spelling is Spelling.PLAIN
+    if node.op is ops.CONSTANT:
+        return True
+    return node.op is not ops.UNFOLD and (node.spelling is Spelling.PLAIN or not has_body(node))
+
+
+def write_own_op(writer: Writer, node: Node) -> str:
+    return _WRITERS.get(node.op, _WRITERS.get(node.op.form, _elementwise))(writer, node)
+
+
+def _constant(writer: Writer, node: Node) -> str:
+    result, bits = node.result.type, node.attributes.bits or 0
+    if node.attributes.cycle is None:
+        if node.spelling is Spelling.GENERIC or result.symbols:
+            return writer.filled(result, bits)
+        return writer.define(f"arith.constant dense<{literal(result.element, bits)}> : {tensor(result)}")
+    patterns = np.resize(np.array(node.attributes.cycle, result.element.bits_dtype), result.sized({}))
+    if node.spelling is Spelling.GENERIC:
+        writer.resources.append(patterns.tobytes())
+        return writer.define(f"arith.constant dense_resource<blob{len(writer.resources) - 1}> : {tensor(result)}")
+
+    def listed(part: np.ndarray) -> str:
+        return f"[{', '.join(map(listed, part))}]" if part.ndim else literal(result.element, int(part))
+
+    text = listed(patterns) if patterns.size <= _LISTED_ELEMENTS else f'"0x{patterns.tobytes().hex().upper()}"'
+    return writer.define(f"arith.constant dense<{text}> : {tensor(result)}")
+
+
+def _elementwise(writer: Writer, node: Node) -> str:
+    text = application(node, [writer.name(each) for each in node.operands], lambda value: tensor(value.type))
+    number = RESULT_NUMBERS.get(node.op, "")
+    return writer.define(text, results=1 + bool(number)) + number
+
+
+def _reduce(writer: Writer, node: Node) -> str:
+    combiner, element = node.op.combiner, node.result.format
+    assert combiner is not None
+    return writer.define(
+        f"linalg.reduce ins({writer.typed(node.operands)}) {writer.outs(node.result.type, initial_value(writer, node))}"
+        f" dimensions = {list(node.attributes.axes or ())}",
+        f"  (%x: {element}, %out: {element}) {{",
+        f"    %r = {combiner.mlir} %x, %out : {element}",
+        f"    linalg.yield %r : {element}",
+        "  }",
+    )
+
+
+def _argmax(writer: Writer, node: Node) -> str:
+    """In the form that IREE recognises."""
+    (source,), labels = node.operands, axis_labels(node)
+    element, index = source.element, node.result.element
+    largest = node.result.type.with_element(element)
+    starts = [
+        (writer.filled(largest, bits_of(-np.inf, element)), largest),
+        (writer.filled(node.result.type, 0), node.result.type),
+    ]
+    body = [
+        f"%index = linalg.index {node.axis} : index",
+        f"%here = arith.index_cast %index : index to {index}",
+        f"%larger = arith.maximumf %x0, %out0 : {element}",
+        f"%wins = arith.cmpf ogt, %x0, %out0 : {element}",
+        f"%place = arith.select %wins, %here, %out1 : {index}",
+        f"linalg.yield %larger, %place : {element}, {index}",
+    ]
+    letters = labels.operands[0]
+    return writer.generic(letters, [(writer.name(source), source.type, letters)], starts, labels.result, body) + "#1"
+
+
+def _named(writer: Writer, node: Node) -> str:
+    given, result = node.attributes, node.result.type
+    name, ins = _NAMED[given.equation or ""], writer.typed(node.operands[:2])
+    rank = sum(each in WINDOWS for each in given.equation or "")
+    if node.op.form is Form.POOL:
+        name += "sum" if node.op is ops.POOL_SUM else "max"
+        window = TensorType((given.window or 1,) * rank, result.element)
+        ins = ins.replace(" :", f", {writer.empty(window)} :") + f", {tensor(window)}"
+    if rank:
+        dilations, strides = (f"dense<{each or 1}> : tensor<{rank}xi64>" for each in (given.dilation, given.step))
+        name += f" {{dilations = {dilations}, strides = {strides}}}"
+    return writer.define(f"{name} ins({ins}) {writer.outs(result, initial_value(writer, node))} -> {tensor(result)}")
+
+
+def _softmax(writer: Writer, node: Node) -> str:
+    result = node.result.type
+    operands = f"ins({writer.typed(node.operands)}) {writer.outs(result)}"
+    return writer.define(f"linalg.softmax dimension({node.axis}) {operands} -> {tensor(result)}")
+
+
+def _attention(writer: Writer, node: Node) -> str:
+    """In the generic form, which has stayed the same while the op's own syntax changed."""
+    labels, result, scale = axis_labels(node), node.result.type, node.operands[3]
+    loops = "".join(each for each in labels.result if each not in "mn") + "mksn"
+    maps = ", ".join(affine_map(loops, each) for each in (*labels.operands, labels.result))
+    names = [writer.extracted(each) if at == 3 else writer.name(each) for at, each in enumerate(node.operands)]
+    types = [scale.element.name if at == 3 else tensor(each.type) for at, each in enumerate(node.operands)]
+    return writer.define(
+        f'"{node.op.mlir}"({", ".join(names)}, {writer.empty(result)}) <{{indexing_maps = [{maps}]}}> ({{',
+        "^bb0(%score: f32):",
+        "  iree_linalg_ext.yield %score : f32",
+        f"}}) : ({', '.join(types)}, {tensor(result)}) -> {tensor(result)}",
+    )
+
+
+def _view(writer: Writer, node: Node) -> str:
+    axes = f"{'permutation' if node.op is ops.TRANSPOSE else 'dimensions'} = {list(node.attributes.axes or ())}"
+    return writer.define(f"{node.op.mlir} ins({writer.typed(node.operands)}) {writer.outs(node.result.type)} {axes}")
+
+
+def _reshape(writer: Writer, node: Node) -> str:
+    (source,), result = node.operands, node.result.type
+    if node.spelling is Spelling.GENERIC and not result.symbols:
+        of_shape = f"tensor<{result.rank}xindex>"
+        shape = writer.define(f"arith.constant dense<{list(result.shape)}> : {of_shape}")
+        types = f"({tensor(source.type)}, {of_shape}) -> {tensor(result)}"
+        return writer.define(f"tensor.reshape {writer.name(source)}({shape}) : {types}")
+    groups = [[axis] for axis in range(max(source.type.rank, result.rank))]
+    groups[node.axis] += groups.pop(node.axis + 1)
+    types = f"{tensor(source.type)} into {tensor(result)}"
+    if result.rank < source.type.rank:
+        return writer.define(f"tensor.collapse_shape {writer.name(source)} {groups} : {types}")
+    sizes = ", ".join(map(writer.size, result.shape))
+    return writer.define(f"tensor.expand_shape {writer.name(source)} {groups} output_shape [{sizes}] : {types}")
+
+
+def _on_axis(node: Node, rank: int, there: object, elsewhere: int) -> str:
+    return f"[{', '.join(str(there if axis == node.axis else elsewhere) for axis in range(rank))}]"
+
+
+def _region(writer: Writer, node: Node, part: TensorType, start: object) -> str:
+    """Offsets, sizes and strides."""
+    sizes = ", ".join(map(writer.size, part.shape))
+    return f"{_on_axis(node, part.rank, start, 0)} [{sizes}] {_on_axis(node, part.rank, node.attributes.step or 1, 1)}"
+
+
+def _slice(writer: Writer, node: Node) -> str:
+    (source,), result = node.operands, node.result.type
+    region = _region(writer, node, result, node.attributes.start or 0)
+    return writer.define(f"{node.op.mlir} {writer.name(source)}{region} : {tensor(source.type)} to {tensor(result)}")
+
+
+def _insert(writer: Writer, node: Node) -> str:
+    whole, part = node.operands
+    into = f"{writer.name(whole)}{_region(writer, node, part.type, node.attributes.start or 0)}"
+    types = f"{tensor(part.type)} into {tensor(whole.type)}"
+    return writer.define(f"{node.op.mlir} {writer.name(part)} into {into} : {types}")
+
+
+def _concat(writer: Writer, node: Node) -> str:
+    names, _, types = writer.typed(node.operands).partition(" : ")
+    return writer.define(f"{node.op.mlir} dim({node.axis}) {names} : ({types}) -> {tensor(node.result.type)}")
+
+
+def _pad(writer: Writer, node: Node) -> str:
+    (source,), result, before = node.operands, node.result.type, node.attributes.start or 0
+    after = int(result.shape[node.axis]) - int(source.shape[node.axis]) - before
+    low, high = (_on_axis(node, result.rank, each, 0) for each in (before, after))
+    padding = writer.scalar(result.element, node.attributes.bits or 0)
+    return writer.define(
+        f"{node.op.mlir} {writer.name(source)} low{low} high{high} {{",
+        f"^bb0({', '.join(f'%i{axis}: index' for axis in range(result.rank))}):",
+        f"  tensor.yield {padding} : {result.element}",
+        f"}} : {tensor(source.type)} to {tensor(result)}",
+    )
+
+
+def _gather(writer: Writer, node: Node) -> str:
+    (data, indices), result = node.operands, node.result.type
+    if node.spelling is Spelling.PLAIN and not indices.shape:
+        return _dynamic_slice(writer, node, data, indices)
+    if node.spelling is Spelling.PLAIN and node.axis == 0:
+        operands = f"ins({writer.typed(node.operands)}) {writer.outs(result)}"
+        return writer.define(f"{node.op.mlir} dimension_map = [0] {operands} -> {tensor(result)}")
+    labels = axis_labels(node)
+    at = ", ".join(f"%i{labels.result.index(e)}" if e in labels.result else "%picked" for e in labels.operands[0])
+    body = [
+        *(f"%i{axis} = linalg.index {axis} : index" for axis, each in enumerate(labels.result) if each != "z"),
+        f"%picked = arith.index_cast %x0 : {indices.element} to index",
+        f"%r = tensor.extract {writer.name(data)}[{at}] : {tensor(data.type)}",
+        f"linalg.yield %r : {result.element}",
+    ]
+    picks = [(writer.name(indices), indices.type, labels.operands[1])]
+    return writer.generic(labels.result, picks, [(writer.empty(result), result)], labels.result, body)
+
+
+def _dynamic_slice(writer: Writer, node: Node, data: Value, index: Value) -> str:
+    result = node.result.type
+    start = writer.define(f"arith.index_cast {writer.extracted(index)} : {index.element} to index")
+    part = TensorType((*result.shape[: node.axis], 1, *result.shape[node.axis :]), result.element)
+    region = _region(writer, node, part, start)
+    return writer.define(f"tensor.extract_slice {writer.name(data)}{region} : {tensor(data.type)} to {tensor(result)}")
+
+
+def _scatter(writer: Writer, node: Node) -> str:
+    (data, indices, rows), element = node.operands, node.result.element
+    # Saying less than is true is always allowed, and takes another path.
+    unique = str(node.spelling is Spelling.PLAIN).lower()
+    return writer.define(
+        f"{node.op.mlir} dimension_map = [0] unique_indices({unique})"
+        f" ins({writer.typed([rows, indices])}) {writer.outs(data.type, writer.name(data))} {{",
+        f"^bb0(%new: {element}, %old: {element}):",
+        f"  iree_linalg_ext.yield %new : {element}",
+        f"}} -> {tensor(data.type)}",
+    )
+
+
+_WRITERS: dict[Op | Form, Callable[[Writer, Node], str]] = {
+    Form.CONSTANT: _constant,
+    Form.REDUCE: _reduce,
+    Form.ARGMAX: _argmax,
+    **dict.fromkeys((Form.MATMUL, Form.CONV, Form.POOL), _named),
+    Form.ATTENTION: _attention,
+    ops.SOFTMAX: _softmax,
+    **dict.fromkeys((ops.TRANSPOSE, ops.BROADCAST), _view),
+    ops.RESHAPE: _reshape,
+    ops.SLICE: _slice,
+    ops.INSERT: _insert,
+    ops.CONCAT: _concat,
+    ops.PAD: _pad,
+    ops.GATHER: _gather,
+    ops.SCATTER: _scatter,
+}

@@ -1,0 +1,254 @@
+"""Prints programs as the Python source of one `torch.nn.Module`. It does not import torch."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+
+from .. import ops
+from ..axes import WINDOWS, axis_labels
+from ..formats import ElementType, to_f64
+from ..graph import Node, Spelling, Value
+from ..ops import Form
+from ..program import Program
+from .source import Origin, Source
+
+CLASS_NAME = "Model"
+_HEADER = ("import torch", "import torch.nn.functional as F", "", "", f"class {CLASS_NAME}(torch.nn.Module):")
+
+_RELATIONS = {"lt": "<", "gt": ">", "le": "<=", "ge": ">=", "eq": "==", "ne": "!="}
+_OPPOSITES = {"lt": "ge", "gt": "le", "le": "gt", "ge": "lt"}
+_COMPARISONS = {
+    **{f"o{name}": f"{{0}} {sign} {{1}}" for name, sign in _RELATIONS.items()},
+    **{f"u{name}": f"~({{0}} {_RELATIONS[other]} {{1}})" for name, other in _OPPOSITES.items()},
+    "one": "({0} < {1}) | ({0} > {1})",
+    "ueq": "~(({0} < {1}) | ({0} > {1}))",
+    "une": "{0} != {1}",
+    "ord": "({0} == {0}) & ({1} == {1})",
+    "uno": "({0} != {0}) | ({1} != {1})",
+}
+_MATMULS = {
+    **dict.fromkeys(("k,k->", "k,kn->n", "mk,k->m", "mk,kn->mn"), "{0} @ {1}"),
+    **dict.fromkeys(("bmk,bkn->bmn", "bmk,kn->bmn", "abmk,abkn->abmn"), "{0} @ {1}"),
+    "mk,nk->mn": "F.linear({0}, {1})",
+    "km,kn->mn": "{0}.T @ {1}",
+    "bmk,bnk->bmn": "{0} @ {1}.mT",
+}
+# Ops whose second operand may be a Python number.
+_TAKE_NUMBERS = (ops.ADDF, ops.SUBF, ops.MULF, ops.DIVF, ops.POWF)
+# torch refuses to export these in fp8. They mean the same in f32, which is what a model would write.
+_NOT_IN_FP8 = (ops.RMS_NORM, ops.ISFINITE)
+
+
+class NotInTorchError(ValueError):
+    """The graph holds something that torch cannot say."""
+
+
+def dtype_of(element: ElementType) -> str:
+    if element.carrier is not element:
+        raise NotInTorchError(f"torch has no {element}")
+    return f"torch.{element.dtype.name}"
+
+
+def is_in_torch(program: Program) -> bool:
+    try:
+        print_module([program])
+    except NotInTorchError:
+        return False
+    return True
+
+
+def print_module(programs: Sequence[Program]) -> Source:
+    module, numbers = _Module(), itertools.count()
+    arguments: list[str] = []
+    returned: list[str] = []
+    for position, program in enumerate(programs):
+        names = [f"x{next(numbers)}" for _ in program.inputs]
+        arguments += names
+        returned += module.write(program, names, position)
+    buffers = ["    def __init__(self):", "        super().__init__()", *module.buffers, ""] if module.buffers else []
+    head = [*_HEADER, *buffers, f"    def forward(self, {', '.join(arguments)}):"]
+    lines = [*head, *(line for line, _ in module.lines), f"        return {_tuple(returned)}", ""]
+    origins = {number: origin for number, (_, origin) in enumerate(module.lines, start=len(head) + 1) if origin}
+    return Source("\n".join(lines), ".py", origins)
+
+
+def _tuple(items: Sequence[object]) -> str:
+    return f"({', '.join(map(str, items))}{',' * (len(items) == 1)})"
+
+
+def _number(element: ElementType, bits: int) -> str:
+    number = float(to_f64(element.from_bits(bits)))
+    return repr(number) if math.isfinite(number) else f'float("{number}")'
+
+
+class _Module:
+    def __init__(self) -> None:
+        self.lines: list[tuple[str, Origin | None]] = []
+        self.buffers: list[str] = []
+        self._origin: Origin | None = None
+        self._indent = " " * 8
+        self._numbers = itertools.count()
+
+    def write(self, program: Program, arguments: Sequence[str], position: int | None = None) -> list[str]:
+        """Returns the names of its results."""
+        for value in program.values:
+            dtype_of(value.element)
+        names = dict(zip(program.inputs, arguments, strict=True))
+        sizes = {dim: f"{names[v]}.shape[{axis}]" for v in program.inputs[::-1] for axis, dim in enumerate(v.shape)}
+        numbers = {
+            node.result: _number(node.result.element, node.attributes.bits)
+            for node in program.nodes
+            if node.op is ops.CONSTANT and node.attributes.bits is not None
+        }
+        as_tensors = {
+            each for node in program.nodes for at, each in enumerate(node.operands) if not _is_number(node, at)
+        }
+        loops: dict[object, list[str]] = {}
+        for node in program.nodes:
+            if node.op.torch is None:
+                raise NotInTorchError(f"torch has no {node.op}")
+            if node.result in numbers and node.result not in (*as_tensors, *program.results):
+                continue
+            if position is not None:
+                self._origin = Origin(position, node.result.id)
+            operands = [
+                numbers[each] if each in numbers and _is_number(node, at) else names[each]
+                for at, each in enumerate(node.operands)
+            ]
+            if node.op.form is Form.LOOP:
+                if node.loop_identity not in loops:
+                    loops[node.loop_identity] = self._loop(node, operands)
+                names[node.result] = loops[node.loop_identity][node.attributes.output or 0]
+                continue
+            shape = [sizes[dim] if isinstance(dim, str) else dim for dim in node.result.shape]
+            expression = self._buffer(node) if node.attributes.cycle else _expression(node, operands, shape, numbers)
+            names[node.result] = self._new_name()
+            self._line(f"{names[node.result]} = {expression}")
+        return [names[each] for each in program.results]
+
+    def _new_name(self, stem: str = "v") -> str:
+        return f"{stem}{next(self._numbers)}"
+
+    def _line(self, text: str) -> None:
+        self.lines.append((self._indent + text, self._origin))
+
+    def _buffer(self, node: Node) -> str:
+        """Weights, which reach the compiler as a resource."""
+        cycle, result, name = node.attributes.cycle or (), node.result.type, self._new_name("w")
+        numbers, count = ", ".join(_number(result.element, each) for each in cycle), math.prod(result.sized({}))
+        values = f"torch.tensor([{numbers}]).repeat({math.ceil(count / len(cycle))})[:{count}]"
+        stored = f"{values}.reshape({_tuple(result.shape)}).to({dtype_of(result.element)})"
+        self.buffers.append(f"        self.{name} = {stored}")
+        return f"self.{name}"
+
+    def _loop(self, node: Node, operands: Sequence[str]) -> list[str]:
+        limit, *given = (node.attributes.count, *operands) if node.op is ops.FOR else operands
+        carried, function = len(node.body.results), self._new_name("step")
+        counter, state, finals = self._new_name("i"), *([self._new_name() for _ in range(carried)] for _ in range(2))
+        parameters = ", ".join((counter, *state))
+        self._line(f"def {function}({parameters}):")
+        self._indent += "    "
+        following = self.write(node.body, [counter, *state, *map(str, given[carried:])])
+        # torch wants each round's values laid out as those before it, and to share no memory.
+        self._line(f"return {counter} + 1, {', '.join(map(_own_copy, following))}")
+        self._indent = self._indent[4:]
+        starts = _tuple(["torch.zeros((), dtype=torch.int32)", *map(_own_copy, given[:carried])])
+        test = f"lambda {parameters}: {counter} < {limit}"
+        self._line(f"_, {', '.join(finals)} = torch.while_loop({test}, {function}, {starts})")
+        return finals
+
+
+def _own_copy(name: object) -> str:
+    return f"{name}.clone(memory_format=torch.contiguous_format)"
+
+
+def _is_number(node: Node, position: int) -> bool:
+    """Whether the operand is written as a Python number, if it is a constant."""
+    if node.op is ops.ATTENTION:
+        return position == 3
+    is_second = position == 1 and node.operands[0] != node.operands[1]
+    return node.spelling is not Spelling.GENERIC and is_second and node.op in _TAKE_NUMBERS
+
+
+def _expression(node: Node, operands: Sequence[str], shape: Sequence[object], numbers: Mapping[Value, str]) -> str:
+    given, dtype, template = node.attributes, dtype_of(node.result.element), node.op.torch or ""
+    match node.op.form:
+        case Form.CONSTANT:
+            return f"torch.full({_tuple(shape)}, {numbers[node.result]}, dtype={dtype})"
+        case Form.COMPARE:
+            return _COMPARISONS[given.predicate or ""].format(*operands)
+        case Form.MATMUL | Form.CONV | Form.POOL:
+            widened = [
+                name if value.element is node.result.element else f"{name}.to({dtype})"
+                for name, value in zip(operands, node.operands, strict=True)
+            ]
+            return _matmul(node, widened) if node.op is ops.MATMUL else _windowed(node, widened)
+        case Form.ATTENTION:
+            query, scale = node.operands[0], node.operands[3]
+            has_own_type = all(each.element.width == 1 or each.element is query.element for each in node.operands[4:])
+            if scale not in numbers or query.element is not node.result.element or not has_own_type:
+                raise NotInTorchError("torch's attention takes a number as its scale, and keeps to one type")
+            return f"{template}({', '.join((*operands[:3], *operands[4:]))}, scale={operands[3]})"
+        case _ if node.op is ops.GATHER and not node.operands[1].shape:
+            raise NotInTorchError("torch.export cannot index by a tensor of rank 0")
+        case _ if node.op in _NOT_IN_FP8 and node.operands[0].element.width == 8:
+            return f"{template.format(f'{operands[0]}.float()', **_axis_details(node))}.to({dtype})"
+        case _:
+            return template.format(*operands, dtype=dtype, shape=_tuple(shape), **_axis_details(node))
+
+
+def _axis_details(node: Node) -> dict[str, object]:
+    given, axis = node.attributes, node.axis
+    start, step = given.start or 0, given.step or 1
+    details: dict[str, object] = {
+        "axis": axis,
+        "axes": _tuple(given.axes or ()),
+        "before": ":, " * axis,
+        "start": start,
+        "step": step,
+        "epsilon": given.epsilon,
+        "last": node.result.shape[-1:] and node.result.shape[-1],
+        "new_axes": ", ".join("None" if each in (given.axes or ()) else ":" for each in range(node.result.type.rank)),
+    }
+    if node.op in (ops.SLICE, ops.INSERT):
+        part = node.result if node.op is ops.SLICE else node.operands[1]
+        details["stop"] = start + (int(part.shape[axis]) - 1) * step + 1
+    if node.op is ops.PAD:
+        after = int(node.result.shape[axis]) - int(node.operands[0].shape[axis]) - start
+        details["padding"] = (0, 0) * (node.result.type.rank - 1 - axis) + (start, after)
+        details["number"] = _number(node.result.element, given.bits or 0)
+    return details
+
+
+def _matmul(node: Node, operands: Sequence[str]) -> str:
+    if operands[2:]:
+        raise NotInTorchError("torch would round before it adds")
+    equation = node.attributes.equation or ""
+    return _MATMULS.get(equation, f'torch.einsum("{equation}", {{0}}, {{1}})').format(*operands)
+
+
+def _windowed(node: Node, operands: Sequence[str]) -> str:
+    """torch has one layout, with channels first. Others are permuted to it and back."""
+    labels, given = axis_labels(node), node.attributes
+    sliding = [each for each in WINDOWS if each in labels.operands[0]]
+    positions, within = ("".join(WINDOWS[each][at] for each in sliding) for at in range(2))
+
+    def permuted(name: str, letters: str, wanted: str) -> str:
+        if sorted(letters) != sorted(wanted):
+            raise NotInTorchError("torch needs axes for the batch and the channels")
+        return name if letters == wanted else f"{name}.permute({', '.join(str(letters.index(e)) for e in wanted)})"
+
+    arguments = [permuted(operands[0], labels.operands[0], "nc" + "".join(sliding))]
+    options = [f"stride={given.step or 1}", f"dilation={given.dilation or 1}"]
+    if node.op is not ops.CONV:
+        arguments.append(str(given.window))
+        options[1] = "divisor_override=1" if node.op is ops.POOL_SUM else options[1]
+    elif "f" in labels.result:
+        arguments.append(permuted(operands[1], labels.operands[1], "fc" + within))
+    else:
+        arguments.append(permuted(operands[1], labels.operands[1], "c" + within) + ".unsqueeze(1)")
+        if isinstance(channels := labels.sizes(node)["c"], str):
+            raise NotInTorchError("torch needs a static number of groups")
+        options.append(f"groups={channels}")
+    call = f"{(node.op.torch or '').format(rank=len(sliding))}({', '.join(arguments + options)})"
+    return permuted(call, "n" + ("f" if "f" in labels.result else "c") + positions, labels.result)

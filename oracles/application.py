@@ -1,0 +1,74 @@
+"""What a rule is given and gives back, and how rules are applied to a whole program."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ..generators.formats import ElementType
+from ..generators.graph import Node
+from ..generators.program import Program
+from .allowed import AllowedSet, union
+from .contracts import FLUSHED_F32, FOLDED_CONSTANTS, FUSED_MULTIPLY_ADD, WIDE_BF16, Contract
+from .rounding import as_operand, as_result
+from .sums import Terms
+
+
+@dataclass(frozen=True)
+class Computed:
+    """What an op's users may see. Each use picks for itself."""
+
+    values: AllowedSet
+    unrounded: AllowedSet | None = None
+    """The exact value, if this is a product that an addition may take as it is."""
+    terms: Terms | None = None
+    """If this is a sum that may absorb what is added to it."""
+    origin: ElementType | None = None
+    """The type in which the product was computed. A cast back to it undoes a widening, and rounds nothing."""
+    is_constant: bool = False
+    """Whether it depends on no input."""
+
+
+@dataclass(frozen=True)
+class Application:
+    node: Node
+    operands: tuple[Computed, ...]
+    contract: Contract
+    sizes: Mapping[str, int]
+    program: Program
+    """The one that holds the node: the case's own, a loop's body, or an expansion."""
+    rule: "Rule"
+    """For the ops inside this one."""
+
+    def operand(self, position: int) -> AllowedSet:
+        """As arithmetic reads it."""
+        return as_operand(self.operands[position].values, self.node.operands[position].format, self.contract)
+
+    def addend(self, position: int) -> AllowedSet:
+        unrounded = self.operands[position].unrounded
+        return union(self.operand(position), unrounded) if unrounded else self.operand(position)
+
+    def result(self, exact_values: AllowedSet, via_f32: bool = False) -> AllowedSet:
+        return as_result(exact_values, self.node.result.format, self.contract, via_f32)
+
+    def unchanged(self, values: AllowedSet) -> AllowedSet:
+        """A result that needs no rounding. Only its -0 may be missing from the format."""
+        return values if self.node.result.format.has_negative_zero else AllowedSet(values.ends + 0.0, values.nan)
+
+    def product(self, values: AllowedSet, unrounded: AllowedSet) -> Computed:
+        if not self.contract.grants(FUSED_MULTIPLY_ADD):
+            return Computed(values)
+        return Computed(values, unrounded, origin=self.node.result.element)
+
+
+Rule = Callable[[Application], Computed]
+
+
+def evaluate(program: Program, inputs: Sequence[Computed], contract: Contract, rule: Rule) -> list[Computed]:
+    sizes = program.sizes(tuple(each.values.nan for each in inputs))
+    on_host = contract.granting(WIDE_BF16, FLUSHED_F32) if contract.grants(FOLDED_CONSTANTS) else contract
+    computed = dict(zip(program.inputs, inputs, strict=True))
+    for node in program.nodes:
+        operands = tuple(computed[each] for each in node.operands)
+        is_constant = all(each.is_constant for each in operands)
+        result = rule(Application(node, operands, on_host if is_constant else contract, sizes, program, rule))
+        computed[node.result] = replace(result, is_constant=True) if is_constant else result
+    return [computed[each] for each in program.results]

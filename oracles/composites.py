@@ -1,0 +1,84 @@
+"""Rules for ops that hold other ops: expansions and loops."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..generators import ops
+from ..generators.configuration import Frontend
+from ..generators.expansion import expansion
+from ..generators.formats import F32, I32
+from ..generators.ops import Form
+from ..generators.program import Program
+from .allowed import AllowedSet, union
+from .application import Application, Computed, Rule, evaluate
+from .contracts import NARROW_TORCH_SUMS
+from .library import widened
+
+# torch does not say how it computes a softmax or a norm. Multiplying by a reciprocal, and Welford's variance, are
+# as accurate as the expansion is on operands and results that are this many ulps of f32 off.
+_TORCH_OPERAND_ULPS = 2
+_TORCH_RESULT_ULPS = 4
+_TORCH_STORED_ULPS = 2
+# Beyond this a square may overflow, and then algorithms differ in whether they give 0 or NaN.
+_SAFE_TO_SQUARE = 2.0**56
+
+
+def _through(op: Application, parts: Program | None) -> Computed:
+    assert parts is not None
+    return evaluate(parts, op.operands, op.contract, op.rule)[0]
+
+
+def by_expansion(op: Application) -> Computed:
+    return _through(op, expansion(op.node))
+
+
+def softmax(op: Application) -> Computed:
+    """`linalg.softmax` does not say in which type it works: its own, f32, or each for some steps."""
+    result = by_expansion(op)
+    if op.node.result.element is F32 or op.contract.frontend is Frontend.TORCH:
+        return result
+    either = union(result.values, _through(op, expansion(op.node, Frontend.TORCH)).values)
+    return Computed(AllowedSet.between(*either.hull(), either.nan))
+
+
+def in_torch(op: Application, parts: Program, plain_rule: Rule) -> Computed:
+    """An op that has an expansion when torch's meaning applies."""
+    node = op.node
+    if node.op.form is Form.NORMALISE and node.result.element is F32:
+        return _by_any_algorithm(op, parts)
+    result = _through(op, parts)
+    if node.op is ops.SOFTMAX and node.axis < node.result.type.rank - 1:
+        # Along any other axis than the last, torch stores the powers in the narrow type.
+        result = Computed(op.result(widened(result.values, _TORCH_STORED_ULPS, node.result.format)))
+    if op.contract.grants(NARROW_TORCH_SUMS) and parts != expansion(node):
+        narrow = plain_rule(op)
+        return replace(narrow, values=union(result.values, narrow.values))
+    return result
+
+
+def _by_any_algorithm(op: Application, parts: Program) -> Computed:
+    given = op.operand(0)
+    if op.node.op is ops.SOFTMAX:
+        values = _through(op, parts).values
+    else:
+        blurred = Computed(widened(given, _TORCH_OPERAND_ULPS, F32))
+        is_huge = (np.abs(given.ends) > _SAFE_TO_SQUARE).any((0, 1))
+        values = _through(replace(op, operands=(blurred,)), parts).values.or_anything(is_huge.any(-1, keepdims=True))
+    near = widened(values, _TORCH_RESULT_ULPS, F32)
+    return Computed(op.result(near))
+
+
+def loop(op: Application) -> Computed:
+    """Runs the body as often as it may run. A compiler may unroll it, so one round's result reaches the next whole."""
+    node, body = op.node, op.node.body
+    state = list(op.operands[len(node.operands) - len(node.body_operands) :])
+    fewest = most = node.attributes.count or 0
+    if node.op is not ops.FOR:
+        fewest, most = (int(each) for each in op.operands[0].values.hull())
+    finals = [state[node.attributes.output or 0]]
+    for number in range(most):
+        counter = Computed(AllowedSet.exactly(I32.cast(number)), is_constant=True)
+        state[: len(body.results)] = evaluate(body, [counter, *state], op.contract, op.rule)
+        finals.append(state[node.attributes.output or 0])
+    return finals[most] if fewest == most else Computed(union(*(each.values for each in finals[fewest:])))

@@ -1,0 +1,64 @@
+"""Eager torch, as a second witness of what a torch program means."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+from ..generators.configuration import Configuration, Frontend
+from ..generators.printers.torch_import import has_torch, instantiate, load_torch
+from ..generators.printers.torch_module import print_module
+from ..generators.program import InputSet, Program
+from ..generators.targets import TARGETS
+from .contracts import TRUNCATED_MATRIX_SUMS, contract_for
+from .expectation import Expectation, expect
+
+# oneDNN uses matrix instructions for bf16, which flush and truncate.
+_CONTRACT = contract_for(Configuration(TARGETS["llvm-cpu"], frontend=Frontend.TORCH)).granting(TRUNCATED_MATRIX_SUMS)
+
+
+class OracleError(AssertionError):
+    """Eager torch gave a result that the oracle forbids. That is our bug, and never a finding."""
+
+
+def eager_outputs(program: Program, inputs: InputSet) -> tuple[np.ndarray, ...] | None:
+    """None where torch is missing, or has no kernel for some op, as for most in fp8."""
+    if not has_torch():
+        return None
+    torch = load_torch()
+    # A plain loop runs the same kernels, and saves compiling the body.
+    module = instantiate(print_module([program]).text.replace("torch.while_loop(", "self.loop("))
+    module.loop = _loop
+    tensors = (
+        torch.frombuffer(bytearray(each.tobytes()), dtype=getattr(torch, each.dtype.name)).reshape(each.shape)
+        for each in inputs
+    )
+    try:
+        with torch.no_grad(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            results = module(*tensors)
+    except RuntimeError:
+        return None
+    raw = (each.reshape(-1).clone(memory_format=torch.contiguous_format).view(torch.uint8) for each in results)
+    return tuple(
+        value.element.from_bytes(data.numpy().tobytes(), result.shape)
+        for value, data, result in zip(program.results, raw, results, strict=True)
+    )
+
+
+def _loop(goes_on: Callable[..., bool], step: Callable[..., tuple[object, ...]], state: tuple[object, ...]) -> object:
+    while goes_on(*state):
+        state = step(*state)
+    return state
+
+
+def check_against_eager(program: Program, inputs: InputSet, expected: tuple[Expectation, ...]) -> bool:
+    """Whether eager torch ran. It may take its own CPU's freedoms, beside those that `expected` allows."""
+    outputs = eager_outputs(program, inputs)
+    if outputs is None or not any(a.rejects(b).any() for a, b in zip(expected, outputs, strict=True)):
+        return outputs is not None
+    for position, (allowed, output) in enumerate(zip(expect(program, inputs, _CONTRACT), outputs, strict=True)):
+        for index in map(tuple, np.argwhere(allowed.rejects(output))):
+            where = f"{output[index]} in result {position} at {index}"
+            raise OracleError(f"eager torch gives {where}, outside {allowed.ranges_at(index)}")
+    return True

@@ -1,0 +1,113 @@
+"""Allowed sets of library functions: the exact value, and an error budget around it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..generators import ops
+from ..generators.configuration import Frontend
+from ..generators.formats import F32, FloatFormat
+from ..generators.ops import Op
+from . import exact
+from .allowed import QUIET, AllowedSet, greatest, image, least, union
+from .application import Application, Computed
+
+# A result within this many budgets is an inaccuracy. Further off, it is a mismatch.
+INACCURACY_FACTOR = 64
+# torch's own erf subtracts from 1, so its error is absolute.
+_TORCH_ERF_ERROR = 2.0**-20
+
+
+@dataclass(frozen=True)
+class Budget:
+    f32: float
+    """In ulps of f32. It is all that fp8 gets before its one rounding, as nothing computes in fp8."""
+    half: float
+    """In ulps of f16 or bf16."""
+    domain: tuple[float, float] = (-math.inf, math.inf)
+    """Outside it the result is NaN."""
+
+
+_POSITIVE, _UNIT = (-0.0, math.inf), (-1.0, 1.0)
+# The limits of OpenCL C's full profile for float and half, which AMD's and NVIDIA's libraries keep to.
+BUDGETS: dict[Op, Budget] = {
+    **dict.fromkeys((ops.EXP, ops.EXP2, ops.EXPM1), Budget(3, 2)),
+    **dict.fromkeys((ops.LOG, ops.LOG2, ops.LOG10), Budget(3, 2, _POSITIVE)),
+    ops.LOG1P: Budget(2, 2, (-1.0, math.inf)),
+    **dict.fromkeys((ops.SIN, ops.COS, ops.SINCOS_SIN, ops.SINCOS_COS, ops.SINH, ops.COSH, ops.ASINH), Budget(4, 2)),
+    **dict.fromkeys((ops.TAN, ops.ATAN, ops.TANH), Budget(5, 2)),
+    **dict.fromkeys((ops.ASIN, ops.ACOS), Budget(4, 2, _UNIT)),
+    ops.ACOSH: Budget(4, 2, (1.0, math.inf)),
+    ops.ATANH: Budget(5, 2, _UNIT),
+    ops.SQRT: Budget(3, 1, _POSITIVE),
+    # OpenCL allows 1 ulp of half. torch rounds the root before it divides.
+    ops.RSQRT: Budget(2, 2, _POSITIVE),
+    ops.CBRT: Budget(2, 2),
+    ops.ATAN2: Budget(6, 2),
+    **dict.fromkeys((ops.ERF, ops.ERFC, ops.POWF, ops.FPOWI), Budget(16, 4)),
+}
+# Where each periodic function has an extreme or a pole, but for multiples of pi.
+_TURNS = {
+    **dict.fromkeys((ops.SIN, ops.SINCOS_SIN, ops.TAN), math.pi / 2),
+    **dict.fromkeys((ops.COS, ops.SINCOS_COS), 0.0),
+}
+
+
+def approximation(op: Application) -> Computed:
+    budget, own = BUDGETS[op.node.op], op.node.result.format
+    values = _binary(op) if op.node.operands[1:] else _unary(op.node.op, op.operand(0))
+    factor = op.contract.budget_factor
+    near = widened(values, budget.f32 * factor, F32)
+    if own.width == 16:
+        # The final rounding takes half an ulp of the budget.
+        near = widened(near, budget.half * factor - 0.5, own)
+    if op.node.op is ops.ERF and op.contract.frontend is Frontend.TORCH:
+        near = AllowedSet(np.stack([near.low - _TORCH_ERF_ERROR, near.high + _TORCH_ERF_ERROR]), near.nan).merged()
+    # The last step of most approximations is a product.
+    return op.product(op.result(near), near)
+
+
+def widened(values: AllowedSet, ulps: float, of: FloatFormat) -> AllowedSet:
+    """Each range with this many ulps on both sides. No error changes the sign of what is not zero."""
+    low, high = values.low, values.high
+    below, above = (np.where(np.isfinite(each), ulps * of.spacing(np.abs(each)), 0.0) for each in (low, high))
+    low, high = np.maximum(low - below, np.where(low > 0, 0.0, -np.inf)), high + above
+    return AllowedSet(np.stack([low, np.where(values.high < 0, np.minimum(high, -0.0), high)]), values.nan).merged()
+
+
+def _unary(op: Op, operand: AllowedSet) -> AllowedSet:
+    """Every function is monotonic on each side of zero, but for the periodic ones."""
+    halves, (first, last) = operand.split_at_zero(), BUDGETS[op].domain
+    given = halves.ends
+    is_outside = (halves.high < first) | (halves.low > last)
+    inside = np.where(is_outside, np.nan, np.where(given < first, first, np.where(given > last, last, given)))
+    at_ends = exact.ELEMENTWISE[op](inside)
+    invalid = ((given < first) | (given > last) | (np.isnan(at_ends) & ~np.isnan(inside))).any((0, 1))
+    low, high = least(at_ends, 0), greatest(at_ends, 0)
+    if op in _TURNS:
+        turns = np.floor((given - _TURNS[op]) / math.pi)
+        # Far from zero, f64 cannot place a turn.
+        may_turn = (halves.low < halves.high) & ((turns[0] != turns[-1]) | (np.abs(given) > 2.0**30).any(0))
+        reach = np.inf if op is ops.TAN else np.minimum(halves.high - halves.low, 2.0) ** 2 / 2
+        limit = np.inf if op is ops.TAN else 1.0
+        low = np.where(may_turn, np.fmax(low - reach, -limit), low)
+        high = np.where(may_turn, np.fmin(high + reach, limit), high)
+    return AllowedSet(np.stack([low, high]), halves.nan | invalid * QUIET).merged()
+
+
+def _binary(op: Application) -> AllowedSet:
+    """With the signs of both operands fixed, each function is monotonic in both."""
+    first = op.operand(0)
+    second = op.operands[1].values if op.node.op is ops.FPOWI else op.operand(1)
+    values = image(exact.ELEMENTWISE[op.node.op], first.split_at_zero(), second.split_at_zero())
+    if op.node.op is ops.ATAN2:
+        return values
+    (low, high), (least_power, most_power) = first.hull(), second.hull()
+    # A power of a negative base is NaN or a number from one exponent to the next.
+    is_erratic = np.signbit(low) & ~np.isnan(low) & (least_power < most_power)
+    spans_nan = (low < 0) & (low < high) & (least_power % 1 != 0)
+    # NaN to the power of 0, and 1 to the power of NaN, are 1. Not so a signalling NaN.
+    is_one = ((first.nan != 0) & (least_power <= 0) & (most_power >= 0)) | ((second.nan != 0) & first.holds(1.0))
+    values = union(values, AllowedSet.point(1.0, is_one)).or_anything(is_erratic)
+    return values.with_nan(values.nan | spans_nan * QUIET)

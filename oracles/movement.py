@@ -1,0 +1,102 @@
+"""Ops that move elements and change none. Each is a map from the result's elements to their sources."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+
+import numpy as np
+
+from ..generators import ops
+from ..generators.axes import WINDOWS, aligned, axis_labels
+from ..generators.graph import Node
+from ..generators.ops import Form
+from .allowed import AllowedSet, union
+from .application import Application, Computed
+from .sums import Terms
+
+
+class UndefinedError(ValueError):
+    """These inputs give the program no meaning. Generated ones never do, but a reducer's may."""
+
+
+def data_positions(node: Node) -> list[int]:
+    """Which operands are moved. The others say where."""
+    return [at for at in range(len(node.operands)) if at != 1 or node.op.form is not Form.INDEXING]
+
+
+def padding(node: Node) -> list[np.ndarray]:
+    return [node.result.element.from_bits(node.attributes.bits)] if node.op is ops.PAD else []
+
+
+def sources(node: Node, sizes: Mapping[str, int], indices: np.ndarray | None) -> np.ndarray:
+    """For each element of the result, its place among the elements of the moved operands and then the padding."""
+    shapes = [node.operands[at].type.sized(sizes) for at in data_positions(node)]
+    first = np.arange(math.prod(shapes[0])).reshape(shapes[0])
+    second = first.size + np.arange(math.prod(shapes[-1])).reshape(shapes[-1])
+    shape, labels, axis = node.result.type.sized(sizes), axis_labels(node), node.axis
+
+    def region(length: int) -> tuple[slice, ...]:
+        start, step = node.attributes.start or 0, node.attributes.step or 1
+        return (*[slice(None)] * axis, slice(start, start + (length - 1) * step + 1, step))
+
+    match node.op:
+        case ops.TRANSPOSE | ops.BROADCAST:
+            return np.broadcast_to(aligned(first, labels.operands[0], labels.result), shape)
+        case ops.RESHAPE:
+            return first.reshape(shape)
+        case ops.SLICE:
+            return first[region(shape[axis])]
+        case ops.CONCAT:
+            return np.concatenate([first, second], axis)
+        case ops.INSERT | ops.PAD:
+            whole, part = (first, second) if node.op is ops.INSERT else (np.full(shape, first.size), first)
+            whole[region(part.shape[axis])] = part
+            return whole
+        case ops.UNFOLD:
+            at = dict(zip(labels.result, np.indices(shape, sparse=True), strict=True))
+            step, dilation = node.attributes.step or 1, node.attributes.dilation or 1
+            at |= {whole: at[a] * step + at[b] * dilation for whole, (a, b) in WINDOWS.items() if a in at}
+            return first[tuple(at[each] for each in labels.operands[0])]
+        case _:
+            assert indices is not None
+            return _indexed(node, first, second, indices.astype(np.int64))
+
+
+def _indexed(node: Node, data: np.ndarray, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    if indices.min() < 0 or indices.max() >= data.shape[node.axis]:
+        raise UndefinedError(f"an index of {node.op} is out of range")
+    if node.op is ops.GATHER:
+        return np.asarray(np.take(data, indices, node.axis))
+    if np.unique(indices).size < indices.size:
+        raise UndefinedError(f"an index of {node.op} repeats")
+    data[indices] = rows
+    return data
+
+
+def move(op: Application) -> Computed:
+    node = op.node
+    indices = op.operands[1].values.low[0] if node.op.form is Form.INDEXING else None
+    places = sources(node, op.sizes, indices)
+    moved = [op.operands[at] for at in data_positions(node)]
+    moved += (Computed(AllowedSet.exactly(each)) for each in padding(node))
+    values = _taken([each.values for each in moved], places)
+    # Once it is fused away, what the operand's user could have seen, the result's user can.
+    unrounded = terms = None
+    if any(each.unrounded for each in moved):
+        unrounded = _taken([each.unrounded or each.values for each in moved], places)
+    if len(moved) == 1 and (summed := moved[0].terms):
+        arrays = (np.asarray(getattr(summed, each.name)) for each in fields(summed))
+        rank = moved[0].values.nan.ndim
+        terms = Terms(*(each.reshape(*each.shape[: each.ndim - rank], -1)[..., places] for each in arrays))
+    return Computed(values, unrounded, terms, next((each.origin for each in moved if each.unrounded), None))
+
+
+def _taken(sets: Sequence[AllowedSet], places: np.ndarray) -> AllowedSet:
+    parts, start = [], 0
+    for each in sets:
+        flat = each.reshaped((each.nan.size,))
+        own = np.clip(places - start, 0, flat.nan.size - 1)
+        part = AllowedSet(flat.ends[..., own], np.asarray(flat.nan[own]))
+        parts.append(part.only_where(own == places - start) if len(sets) > 1 else part)
+        start += flat.nan.size
+    return union(*parts)
