@@ -26,6 +26,18 @@ _MESSAGES = (
 # Applied in order: a pattern, its replacement, and why that part varies within one bug.
 _CLEAN_UPS = (
     (
+        r"(failed to legalize operation 'math\.)\w+'.*f8E\dM\d.*",
+        r"\1*' on fp8",
+        "fp8 is not emulated for most of the math dialect, which is one omission",
+    ),
+    (r"(undefined symbol: )[a-z0-9]+f$", r"\1LIBM", "no C library is linked, whichever function is called"),
+    (r"'[\w.]+' (op write affecting)", r"\1", "any store can be the one that was not distributed"),
+    (
+        r"'arith\.(ext|trunc)f'( that|:)(?=.*f[468]E)",
+        r"'arith.*f'\2",
+        "one pattern lowers small floats in both directions",
+    ),
+    (
         r"( that was explicitly marked illegal)?: +(%\S+ = )?\"\w+\.[\w.]+\"\(.*",
         "",
         "the op is printed in full",
@@ -33,7 +45,7 @@ _CLEAN_UPS = (
     (r" that was explicitly marked illegal", "", "only some releases say so"),
     (r" for backend #hal\.executable\.target.*", "", "the target is printed in full"),
     (
-        r"'llvm\.[\w.]+' op (operand|result) #\d+ must be .*floating.*",
+        r"'llvm\.[\w.]+' op (operand|result) #\d+ must be .*(floating|Floating).*",
         "an LLVM op's operand must be floating point",
         "a narrow float that nothing emulated reaches LLVM as an integer, whichever op holds it",
     ),
@@ -51,8 +63,13 @@ _CLEAN_UPS = (
 # Many unrelated bugs end in these, so the message alone does not name one.
 _GENERIC = re.compile(
     r"^$|failed to (distribute|run translation|serialize|translate|bufferize)|large vector sizes"
-    r"|stack allocation|shared memory|does not dominate|unresolved materialization"
+    r"|write affecting|stack allocation|shared memory|does not dominate|unresolved materialization"
     r"|^the process|^a result has|^out-of-bounds|^the kernel|^the result depends"
+)
+# An op that nothing lowered is left over. How that shows depends on the target, and says little about the op.
+_NOT_LOWERED = re.compile(
+    r"failed to legalize operation '(torch|math|arith)\.|unrealized_conversion_cast|an LLVM op's operand must be"
+    r"|'llvm\.mlir\.constant' op expected|missing `LLVMTranslationDialectInterface`"
 )
 
 # Passes that only run others say nothing, and which of them reports depends on the number of dispatches.
@@ -83,7 +100,11 @@ class Diagnosis:
 
     @property
     def is_generic(self) -> bool:
-        return not self.frames and bool(_GENERIC.search(self.message))
+        return not self.frames and bool(_GENERIC.search(self.message) or self.leaves_an_op)
+
+    @property
+    def leaves_an_op(self) -> bool:
+        return bool(_NOT_LOWERED.search(self.message))
 
 
 def classify_exit(log: str, crashed: bool) -> Outcome:

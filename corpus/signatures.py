@@ -1,12 +1,13 @@
 """Names a failure to compile or run. Two hits with one signature are one finding."""
 
+import re
 import textwrap
 from dataclasses import dataclass
 
 from ..generators.configuration import Configuration, Frontend
 from ..generators.formats import FloatFormat
 from ..generators.graph import Node
-from ..generators.ops import CONSTANT, FOR, WHILE, Form
+from ..generators.ops import CONSTANT, EXTF, FOR, TRUNCF, WHILE, Form
 from ..generators.program import Program
 from ..generators.targets import Family
 from .case import Case, Failure
@@ -25,6 +26,7 @@ _WHAT_HAPPENS = {
 }
 _OPS_IN_TITLE = 3
 _MESSAGE_IN_TITLE = 100
+_DETAILS = re.compile(r"( that was explicitly marked|: +(%\S+ = )?\"\w+\.| for backend #).*|0x[0-9a-f]+: ")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ def name_failure(case: Case, failure: Failure, is_reduced: bool) -> Name:
     diagnosis = diagnose(failure.outcome, failure.log)
     family = case.configuration.target.family
     parts = [case.configuration.compiler, symptom_of(failure)]
-    if diagnosis.is_generic:
+    if diagnosis.leaves_an_op and is_reduced:
+        parts = [case.configuration.compiler, failure.outcome, "not lowered", _left_over(case)]
+    elif diagnosis.is_generic:
         # The ops of a program that is not reduced say nothing about the cause.
         parts += [family, _skeleton(case.program) if is_reduced else "not reduced"]
     subject = describe_ops(case.program) if is_reduced else "a program"
@@ -57,9 +61,9 @@ def title_prefix(configuration: Configuration) -> str:
 
 
 def _shortened(diagnosis: Diagnosis) -> str:
-    """The message as the log has it, up to where the clean-up of signatures cut it."""
-    words = diagnosis.raw_message.split()[: len(diagnosis.message.split())]
-    return textwrap.shorten(" ".join(words), _MESSAGE_IN_TITLE, placeholder=" ...").rstrip(":")
+    """The message as the log has it, without the IR and the addresses that follow."""
+    message = _DETAILS.sub("", diagnosis.raw_message)
+    return textwrap.shorten(message, _MESSAGE_IN_TITLE, placeholder=" ...").rstrip(":")
 
 
 def describe_ops(program: Program) -> str:
@@ -78,6 +82,19 @@ def _describe(node: Node) -> str:
     if node.op.form in (Form.MATMUL, Form.CONV) and {*floats} != {result}:
         return f"{node.op} of {' and '.join(dict.fromkeys(floats[:2]))} into {result}"
     return f"{floats[0] if floats else source} {node.op}{' loop' * (node.op in (FOR, WHILE))}"
+
+
+def _left_over(case: Case) -> str:
+    """A type that a whole dialect lacks is one omission. An op that every type lacks is another."""
+    node = case.program.all_nodes[-1]
+    if case.configuration.frontend is Frontend.TORCH:
+        return f"torch {node.op.kin}"
+    is_small = any(
+        isinstance(each.element, FloatFormat) and each.element.width <= 8 for each in (*node.operands, node.result)
+    )
+    if is_small and node.op in (EXTF, TRUNCF):
+        return "casts of small floats"
+    return "math on small floats" if is_small and node.op.mlir.startswith("math.") else node.op.kin.name
 
 
 def _skeleton(program: Program) -> str:

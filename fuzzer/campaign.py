@@ -216,9 +216,10 @@ class Campaign:
             finding_id = self._store.add_discovery(self._id, discovery, suspect.reproducer)
             if finding_id is not None:
                 self.progress.new_findings.append(finding_id)
-        if report.lesson:
-            for configuration in (suspect.lane.harness.configuration, *report.also_holds_for):
-                self._store.add_lesson(configuration, report.lesson)
+        if report.lessons:
+            holds_for = (suspect.lane.harness.configuration, *report.also_holds_for)
+            for configuration, lesson in itertools.product(holds_for, report.lessons):
+                self._store.add_lesson(configuration, lesson)
             self._load_knowledge()
         counted = suspect.counted | report.known | {each.name.signature for each in [discovery] if each}
         self._add_suspects(suspect.lane, report.others, counted)

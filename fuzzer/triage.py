@@ -1,31 +1,35 @@
 """The unit of work that turns a failing case into a finding: confirm, reduce, name, learn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ..corpus.conditions import Conditions
+from ..corpus.diagnostics import diagnose
 from ..corpus.finding import Discovery
 from ..corpus.knowledge import Knowledge, Lesson
 from ..corpus.outcomes import Outcome
 from ..corpus.reproducer import Reproducer
-from ..corpus.signatures import Name, name_failure, symptom_of
-from ..corpus.triggers import Trigger, only_scalars
+from ..corpus.signatures import name_failure
+from ..corpus.triggers import Trigger
 from ..corpus.wrong_results import name_wrong_result
-from ..generators.configuration import Configuration, Frontend
-from ..generators.expansion import nested
-from ..generators.formats import FLOATS, ElementType, FloatFormat
-from ..generators.graph import Spelling
+from ..generators.configuration import Configuration
 from .differential import compare
 from .harness import Harness
+from .learning import failing_kin, model_for, trigger_of
 from .limits import cpu_seconds_used
 from .reduction import loops, opening, plain_inputs, plain_ops, settings, shapes, slicing
 from .reduction.driver import Reduction
 from .verdict import Verdict, attempt_of, judge, reproducer_of
 
 REDUCTION_CPU_SECONDS = 45
+# A known bug by a new way only has its trigger to teach.
+_KNOWN_BUG_CPU_SECONDS = 8
+# A symptom with more triggers than this has had its sweep of all ops.
+_OPS_BEFORE_SWEEP = 8
 
 # These two groups only take parts away, so what they leave still occurs in the original, and can be its trigger.
 _OP_PASSES = (
     slicing.isolate_one_op,
+    settings.leave_torch,
     settings.drop_flags,
     slicing.drop_results,
     slicing.stop_early,
@@ -42,7 +46,7 @@ _SHAPE_PASSES = (
     shapes.shorten_tied_axes,
     plain_ops.simplify_attributes,
 )
-_REWRITING_PASSES = (settings.leave_torch, opening.open_up_op, slicing.bypass_op, plain_ops.simplify_spelling)
+_REWRITING_PASSES = (opening.open_up_op, slicing.bypass_op, plain_ops.simplify_spelling)
 _INPUT_PASSES = (plain_inputs.fill_inputs, plain_inputs.zero_elements, plain_inputs.round_elements)
 # A slow compile is followed at a lower limit and exported at a lower one still, so that it repeats
 # when the machine is less busy, and on a faster one.
@@ -55,7 +59,7 @@ class TriageReport:
     known: frozenset[str] = frozenset()
     """The signatures of the known findings that the case shows."""
     discovery: Discovery | None = None
-    lesson: Lesson | None = None
+    lessons: Sequence[Lesson] = ()
     others: list[Reproducer] = field(default_factory=list)
     """Further failures that need triage."""
     also_holds_for: tuple[Configuration, ...] = ()
@@ -84,28 +88,58 @@ class TriageUnit:
         if confirmed is None or not self.reduce:
             return self._unreduced(recorded, confirmed is None, reduction)
         reduction.best = confirmed
+        reduction.take_shortcut()
+        if self._known_signature(reduction):
+            reduction.limit_to(_KNOWN_BUG_CPU_SECONDS)
 
         # Names are made from ops. Any that are left for lack of time would make a duplicate.
         is_reduced = reduction.run(_OP_PASSES) or len(reduction.subject.program.op_names) == 1
         exporting = self._harness_for(recorded, _TIMEOUT_SHARE_EXPORTED)
+        lessons: list[Lesson]
         if confirmed.wrong:
             reduction.run((*_REWRITING_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_INPUT_PASSES, *_OP_PASSES))
             reproducer = reproducer_of(reduction.best, exporting)
-            name, lesson = name_wrong_result(reproducer, is_reduced)
+            name, deviation = name_wrong_result(reproducer, is_reduced)
+            lessons = [deviation] if deviation else []
         else:
-            name, lesson = self._reduce_failure(reduction, is_reduced)
+            triggers = self._learn_from_failure(reduction)
+            attempt = reduction.best.attempt
+            assert attempt.failure is not None
+            known = (
+                self._known_signature(reduction) or name_failure(attempt.case, attempt.failure, is_reduced).signature
+            )
+            if any(each.signature == known for each in self.knowledge.triggers):
+                lessons = [replace(each, signature=known) for each in triggers]
+                return TriageReport(frozenset([known]), None, lessons, self._others(reduction, harness))
+            ran = attempt.compiled
+            reduction.run(
+                (
+                    *_REWRITING_PASSES,
+                    *_SHAPE_PASSES,
+                    plain_ops.widen_types,
+                    *_OP_PASSES,
+                    *(_INPUT_PASSES if ran else ()),
+                )
+            )
             reproducer = reproducer_of(reduction.best, exporting)
-        others = [reproducer_of(each, harness) for each in reduction.others.values()]
-        if confirmed.wrong and lesson and (wiser := self.knowledge.with_lesson(lesson)) is not self.knowledge:
+            assert reproducer.failure is not None
+            name = name_failure(reproducer.case, reproducer.failure, is_reduced)
+            lessons = [replace(each, signature=name.signature) for each in triggers]
+        others = self._others(reduction, harness)
+        if confirmed.wrong and lessons and (wiser := self.knowledge.with_lesson(lessons[0])) is not self.knowledge:
             # One program can show two bugs, and reduction follows only one.
             rest = judge(confirmed.attempt, wiser)
-            if rest.wrong and rest.known != confirmed.known:
+            if rest.wrong and (rest.wrong, rest.known) != (confirmed.wrong, confirmed.known):
                 others.append(reproducer_of(rest, harness))
         seconds = cpu_seconds_used() - started
         answers, alike = compare(reduction.best, harness, self.peers)
         discovery = Discovery(name, replace(reproducer, answers=answers), is_reduced, False, seconds)
-        is_pattern = isinstance(lesson, Trigger) and lesson.pattern == reproducer.program
-        return TriageReport(recorded.known, discovery, lesson, others, alike if is_pattern else ())
+        is_pattern = [isinstance(each, Trigger) and each.pattern == reproducer.program for each in lessons] == [True]
+        return TriageReport(recorded.known, discovery, lessons, others, alike if is_pattern else ())
+
+    @staticmethod
+    def _others(reduction: Reduction, harness: Harness) -> list[Reproducer]:
+        return [reproducer_of(each, harness) for each in reduction.others.values()]
 
     def _harness_for(self, recorded: Verdict, timeout_share: float) -> Harness:
         if recorded.outcome is not Outcome.TIMEOUT:
@@ -122,50 +156,20 @@ class TriageUnit:
             name, lesson = name_failure(self.suspect.case, failure, is_reduced=False), None
         else:
             name, lesson = name_wrong_result(replace(self.suspect, wrong=recorded.wrong), is_reduced=False)
-        return TriageReport(recorded.known, Discovery(name, self.suspect, False, is_flaky, 0.0), lesson)
-
-    def _reduce_failure(self, reduction: Reduction, is_reduced: bool) -> tuple[Name, Trigger]:
-        original, frontend = self.suspect.case.program, self.suspect.configuration.frontend
-        reduction.run((*_SHAPE_PASSES, *_OP_PASSES))
-        subject = reduction.subject
-        siblings = _failing_siblings(reduction)
-        everywhere = _fails_in_every_spelling(reduction)
-        conditions = Conditions(None if everywhere else frontend, subject.case.configuration.flags)
-        ran = reduction.best.attempt.compiled
-        reduction.run((*_REWRITING_PASSES, *_SHAPE_PASSES, *_OP_PASSES, *(_INPUT_PASSES if ran else ())))
-
-        attempt = reduction.best.attempt
-        assert attempt.failure is not None
-        name = name_failure(attempt.case, attempt.failure, is_reduced)
-        kept = {node.op for node in subject.program.nodes}
-        scalars = only_scalars(node for each in nested(original, frontend) for node in each.nodes if node.op in kept)
-        any_spelling = everywhere or frontend is Frontend.TORCH
-        symptom = symptom_of(attempt.failure)
-        return name, Trigger(name.signature, symptom, subject.program, siblings, any_spelling, scalars, conditions)
-
-
-def _failing_siblings(reduction: Reduction) -> dict[ElementType, tuple[ElementType, ...]]:
-    """Tries each type's siblings of the same width now, which costs less than meeting each in a pack."""
-    subject = reduction.subject
-    used = dict.fromkeys(value.element for value in subject.program.values)
-
-    def fails_with(own: FloatFormat, other: FloatFormat) -> bool:
-        case = plain_ops.retyped(subject, {own: other})
-        return case is not None and reduction.has_time and reduction.fails_alike(case) is not None
-
-    return {
-        own: tuple(
-            other for other in FLOATS if other.width == own.width and other is not own and fails_with(own, other)
+        return TriageReport(
+            recorded.known, Discovery(name, self.suspect, False, is_flaky, 0.0), [lesson] if lesson else []
         )
-        for own in used
-        if isinstance(own, FloatFormat) and own in FLOATS
-    }
 
+    def _learn_from_failure(self, reduction: Reduction) -> list[Trigger]:
+        reduction.run((*_SHAPE_PASSES, *_OP_PASSES))
+        model = model_for(reduction, self.knowledge)
+        trigger = trigger_of(reduction, self.suspect.case, model)
+        swept = sum(each.symptom == trigger.symptom for each in self.knowledge.triggers) > _OPS_BEFORE_SWEEP
+        return [trigger, *(failing_kin(reduction, trigger, self.knowledge) if model and not swept else ())]
 
-def _fails_in_every_spelling(reduction: Reduction) -> bool:
-    """Of linalg, to which a torch program is lowered too."""
-    subject = reduction.subject
-    in_linalg = replace(subject.case.configuration, frontend=Frontend.LINALG)
-    spellings = Spelling if len(subject.program.nodes) > 1 else (Spelling.PLAIN, Spelling.GENERIC)
-    cases = (subject.edited([plain_ops.respelled(node, each) for node in subject.program.nodes]) for each in spellings)
-    return all(reduction.has_time and reduction.fails_alike(replace(e, configuration=in_linalg)) for e in cases if e)
+    def _known_signature(self, reduction: Reduction) -> str | None:
+        """A message that names one bug needs no further reduction once that bug is a finding."""
+        failure = reduction.best.attempt.failure
+        if failure is None or diagnose(failure.outcome, failure.log).is_generic:
+            return None
+        return next((each.signature for each in self.knowledge.triggers if each.symptom == reduction.symptom), None)

@@ -35,6 +35,8 @@ def generate_program(space: ProgramSpace, seed: int, index: int) -> Program:
 def build_program(choices: Choices, space: ProgramSpace) -> Program:
     draft = Draft(choices, space)
     groups = {group: weights.GROUPS[group] for group in space.usable_groups}
+    # With an input made first, no step draws for one, and Hypothesis can delete any step.
+    draft.source()
 
     def step() -> bool:
         room = space.max_ops - draft.op_count

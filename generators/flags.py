@@ -1,8 +1,9 @@
 """The compiler flags that a campaign varies. Those that grant a freedom are named in `oracles/contracts.py`."""
 
-import platform
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 
 from .choices import Choices
 from .configuration import SMALL_FLOAT_EMULATION, Configuration
@@ -24,8 +25,10 @@ def _on(*families: Family) -> Callable[[Target], bool]:
     return lambda target: target.family in families
 
 
-def _on_x86_host(target: Target) -> bool:
-    return target.chip == "host" and platform.machine() == "x86_64"
+@cache
+def _on_modern_x86_host(target: Target) -> bool:
+    described = Path("/proc/cpuinfo")
+    return target.chip == "host" and described.exists() and {"avx2", "bmi2", "fma"} <= {*described.read_text().split()}
 
 
 def _values(name: str, *values: str) -> tuple[str, ...]:
@@ -45,8 +48,8 @@ VARIATIONS = (
     Variation(("--iree-llvmcpu-reassociate-fp-reductions",), 20, _on(Family.CPU)),
     Variation((SMALL_FLOAT_EMULATION,), 30, _on(Family.ROCM, Family.CUDA)),
     Variation(("--iree-rocm-denormal-fp-math-f32=preserve-sign",), 10, _on(Family.ROCM)),
-    # Features are only taken away, so the code still runs here.
-    Variation(_values("--iree-llvmcpu-target-cpu-features", "-avx512f", "-avx2", "-f16c"), 25, _on_x86_host),
+    # Older levels of the instruction set: v3 has AVX2, FMA and F16C, and v2 has none of them.
+    Variation(_values("--iree-llvmcpu-target-cpu", "x86-64-v3", "x86-64-v2"), 25, _on_modern_x86_host),
 )
 _VARIATION_OF = {flag: each for each in VARIATIONS for flag in each.flags}
 

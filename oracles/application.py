@@ -1,14 +1,14 @@
 """What a rule is given and gives back, and how rules are applied to a whole program."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..generators.formats import ElementType
 from ..generators.graph import Node
 from ..generators.program import Program
 from .allowed import AllowedSet, union
-from .contracts import FLUSHED_F32, FOLDED_CONSTANTS, FUSED_MULTIPLY_ADD, WIDE_BF16, Contract
-from .rounding import as_operand, as_result
+from .contracts import FUSED_MULTIPLY_ADD, Contract
+from .rounding import as_operand, as_result, rounded
 from .sums import Terms
 
 
@@ -23,8 +23,8 @@ class Computed:
     """If this is a sum that may absorb what is added to it."""
     origin: ElementType | None = None
     """The type in which the product was computed. A cast back to it undoes a widening, and rounds nothing."""
-    is_constant: bool = False
-    """Whether it depends on no input."""
+    widened_from: ElementType | None = None
+    """The type that it had before `extf`. A cast to a type that holds that one may cancel the widening."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,10 @@ class Application:
         return as_result(exact_values, self.node.result.format, self.contract, via_f32)
 
     def unchanged(self, values: AllowedSet) -> AllowedSet:
-        """A result that needs no rounding. Only its -0 may be missing from the format."""
-        return values if self.node.result.format.has_negative_zero else AllowedSet(values.ends + 0.0, values.nan)
+        """A result that is one of the operands, or its negation. If that was kept wide, it may be rounded now."""
+        own = self.node.result.format
+        values = values if own.has_negative_zero else AllowedSet(values.ends + 0.0, values.nan)
+        return union(values, rounded(values, own)) if own in self.contract.kept_wide else values
 
     def product(self, values: AllowedSet, unrounded: AllowedSet) -> Computed:
         if not self.contract.grants(FUSED_MULTIPLY_ADD):
@@ -64,11 +66,8 @@ Rule = Callable[[Application], Computed]
 
 def evaluate(program: Program, inputs: Sequence[Computed], contract: Contract, rule: Rule) -> list[Computed]:
     sizes = program.sizes(tuple(each.values.nan for each in inputs))
-    on_host = contract.granting(WIDE_BF16, FLUSHED_F32) if contract.grants(FOLDED_CONSTANTS) else contract
     computed = dict(zip(program.inputs, inputs, strict=True))
     for node in program.nodes:
         operands = tuple(computed[each] for each in node.operands)
-        is_constant = all(each.is_constant for each in operands)
-        result = rule(Application(node, operands, on_host if is_constant else contract, sizes, program, rule))
-        computed[node.result] = replace(result, is_constant=True) if is_constant else result
+        computed[node.result] = rule(Application(node, operands, contract, sizes, program, rule))
     return [computed[each] for each in program.results]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..generators.axes import aligned, axis_labels
+from ..generators.configuration import Frontend
 from ..generators.formats import BOOL, F32, FloatFormat
 from ..generators.graph import Node
 from .allowed import AllowedSet
@@ -86,8 +87,8 @@ def attention(op: Application) -> Computed:
     radius = np.einsum("...ms,...msn->...mn", spread, distances) + most @ values.radius
 
     length = low.shape[-1]
-    # eager torch also sums the rounded powers, so their rounding counts twice.
-    relative = 2 * _unit(own) + (2 * length + 16) * _F32_STEP
+    # Eager torch also sums the rounded powers, so there their rounding counts twice.
+    relative = (2 if op.contract.frontend is Frontend.TORCH else 1) * _unit(own) + (2 * length + 16) * _F32_STEP
     is_kept = high > -np.inf
     radius += relative * (most @ values.reach) + _tiny(own, op) * (is_kept @ (values.reach + 1))
     is_unbounded = is_unbounded | values.is_wild.any(-2, keepdims=True) | (is_kept @ values.reach > F32.largest / 2)

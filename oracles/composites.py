@@ -78,7 +78,7 @@ def loop(op: Application) -> Computed:
         fewest, most = (int(each) for each in op.operands[0].values.hull())
     finals = [state[node.attributes.output or 0]]
     for number in range(most):
-        counter = Computed(AllowedSet.exactly(I32.cast(number)), is_constant=True)
+        counter = Computed(AllowedSet.exactly(I32.cast(number)))
         state[: len(body.results)] = evaluate(body, [counter, *state], op.contract, op.rule)
         finals.append(state[node.attributes.output or 0])
     return finals[most] if fewest == most else Computed(union(*(each.values for each in finals[fewest:])))

@@ -113,12 +113,6 @@ FLUSHED_BESIDE_ATTENTION = Freedom(
     "setAttentionPipelineAttributes in Codegen/LLVMGPU/KernelConfig.cpp",
     _on_rocm,
 )
-FOLDED_CONSTANTS = Freedom(
-    "folded-constants",
-    "ops on constants are evaluated on the compiler's CPU, with the freedoms of that target",
-    "ConstEval/JitGlobals.cpp",
-    lambda configuration: not _on_cpu(configuration),
-)
 FAST_MIN_MAX = Freedom(
     "fast-min-max",
     "maximumf and minimumf behave as maxnumf and minnumf",
@@ -150,7 +144,6 @@ FREEDOMS = (
     WIDE_FP8,
     FLUSHED_F32,
     FLUSHED_BESIDE_ATTENTION,
-    FOLDED_CONSTANTS,
     FAST_MIN_MAX,
     FLUSHED_F16,
     TRUNCATED_MATRIX_SUMS,

@@ -32,7 +32,8 @@ def maximum_along(
     low, high = as_operand(values, of, contract).hull()
     nan = np.bitwise_or.reduce(values.nan, axes)
     certain_low = np.where(values.nan != 0, -of.top, low) if skips_nan else low
-    result_low, result_high = greatest(certain_low, axes), greatest(high, axes)
+    # A value that is kept wide can lie below the start.
+    result_low, result_high = (np.maximum(greatest(each, axes), -of.top) for each in (certain_low, high))
     result_low = least(np.stack([result_low, _tie_loser(low, high, result_low, axes, of, contract, skips_nan)]), 0)
     if not skips_nan:
         return AllowedSet.between(result_low, result_high, nan * 0).only_where(~np.isnan(low).any(axes)).with_nan(nan)

@@ -62,10 +62,22 @@ def approximation(op: Application) -> Computed:
     if own.width == 16:
         # The final rounding takes half an ulp of the budget.
         near = widened(near, budget.half * factor - 0.5, own)
-    if op.node.op is ops.ERF and op.contract.frontend is Frontend.TORCH:
-        near = AllowedSet(np.stack([near.low - _TORCH_ERF_ERROR, near.high + _TORCH_ERF_ERROR]), near.nan).merged()
+    if op.contract.frontend is Frontend.TORCH:
+        near = _as_in_torch(op.node.op, near)
     # The last step of most approximations is a product.
     return op.product(op.result(near), near)
+
+
+def _as_in_torch(op: Op, near: AllowedSet) -> AllowedSet:
+    """Where eager torch's own functions miss the budget, a torch program cannot mean more."""
+    if op is ops.ERF:
+        return AllowedSet(np.stack([near.low - _TORCH_ERF_ERROR, near.high + _TORCH_ERF_ERROR]), near.nan).merged()
+    if op in (ops.SINH, ops.COSH):
+        # They halve an exponential that has already overflowed.
+        return union(
+            near, AllowedSet(np.where(np.abs(near.ends) > F32.largest / 4, near.ends * np.inf, near.ends), near.nan)
+        )
+    return near
 
 
 def widened(values: AllowedSet, ulps: float, of: FloatFormat) -> AllowedSet:

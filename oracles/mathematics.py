@@ -43,6 +43,9 @@ def _remainder(op: Application) -> Computed:
     )
     may_divide_by_zero = is_spread & (divisor.holds(0.0) | divisor.holds(-0.0))
     values = union(at_points, spread).or_anything(is_spread & np.isinf(reach))
+    if op.contract.frontend is Frontend.TORCH:
+        # Eager torch's fmod is undefined where the quotient overflows f32.
+        values = values.or_anything(magnitudes(dividend).hull()[1] > 2.0**125 * magnitudes(divisor).hull()[0])
     return Computed(op.result(values.with_nan(values.nan | may_divide_by_zero * QUIET)))
 
 

@@ -88,7 +88,8 @@ def move(op: Application) -> Computed:
         arrays = (np.asarray(getattr(summed, each.name)) for each in fields(summed))
         rank = moved[0].values.nan.ndim
         terms = Terms(*(each.reshape(*each.shape[: each.ndim - rank], -1)[..., places] for each in arrays))
-    return Computed(values, unrounded, terms, next((each.origin for each in moved if each.unrounded), None))
+    origin = next((each.origin for each in moved if each.unrounded), None)
+    return Computed(values, unrounded, terms, origin, moved[0].widened_from)
 
 
 def _taken(sets: Sequence[AllowedSet], places: np.ndarray) -> AllowedSet:

@@ -10,6 +10,7 @@ from ..generators.configuration import Frontend
 from ..generators.expansion import COMPOSITES, expansion
 from ..generators.formats import F8E8M0FNU, FloatFormat
 from ..generators.ops import Form, Op
+from ..generators.typing_rules import converts_exactly
 from . import attention, composites, exact, extremes, library, mathematics, movement, sums
 from .allowed import AllowedSet, image, union
 from .application import Application, Computed, Rule
@@ -82,7 +83,8 @@ def _extend(op: Application) -> Computed:
     # The least scale is a subnormal in every wider type.
     is_scale = op.node.operands[0].element is F8E8M0FNU
     values = op.operands[0].values
-    return Computed(as_operand(values, op.node.result.format, op.contract) if is_scale else values)
+    values = as_operand(values, op.node.result.format, op.contract) if is_scale else values
+    return Computed(values, widened_from=op.operands[0].widened_from or op.node.operands[0].element)
 
 
 def _truncate(op: Application) -> Computed:
@@ -91,6 +93,8 @@ def _truncate(op: Application) -> Computed:
     values = union(rounded(in_range(source, target, op.contract), target), *flush_zeros(source, target, op.contract))
     if target in op.contract.skipped_casts:
         return Computed(union(values, source), op.operands[0].unrounded)
+    if (before := op.operands[0].widened_from) and converts_exactly(before, target):
+        return Computed(union(values, source), widened_from=before)
     return Computed(values)
 
 

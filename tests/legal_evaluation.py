@@ -64,7 +64,9 @@ class LegalEvaluation:
     def element(self, node, at, cells, sizes):
         name, element = node.op.name, node.result.element
         if name == "constant":
-            return Cell((MODELS[element.name].decode(node.attributes.bits),))
+            cycle = node.attributes.cycle or [node.attributes.bits]
+            place = np.ravel_multi_index(at, node.result.type.sized(sizes)) if at else 0
+            return Cell((MODELS[element.name].decode(cycle[place % len(cycle)]),))
         if not node.op.is_elementwise:
             return self.fold(node, at, cells, sizes)
         operands = [cells[each][at] for each in node.operands]

@@ -24,6 +24,9 @@ class Tampering:
     def __getattr__(self, name):
         return getattr(self.inner, name)
 
+    def shortcuts(self):
+        return ()
+
     def compile(self, source, configuration, limits):
         self.sources.append(source)
         rewritten = replace(source, text=self.rewrite(source.text))
@@ -57,7 +60,7 @@ def campaign(harness, database, cases, dtypes, ops, max_ops=4, seed=0, **options
     space = ProgramSpace.parse(dtypes, ops, max_ops)
     with Store(database, create=True) as store:
         lanes = [Lane(harness, TargetProgress("test"))]
-        progress = Campaign(Options(seed, space, cases=cases, jobs=1, **options), lanes, store, Quiet()).run(
-            InlineExecutor()
-        )
+        progress = Campaign(
+            Options(seed, space, cases=cases, jobs=1, **{"vary_flags": False, **options}), lanes, store, Quiet()
+        ).run(InlineExecutor())
         return progress, store.findings()

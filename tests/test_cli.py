@@ -56,11 +56,7 @@ def test_a_campaign_finds_lists_shows_and_exports_real_bugs(night):
 
     findings = json.loads(lpfuzz("findings", "--json", *db).stdout)
     assert len(findings) == summary["findings"] == summary["new_findings"]
-    assert sorted((each["kind"], *each["ops"]) for each in findings) == [
-        ("error", "extf"),
-        ("error", "truncf"),
-        ("mismatch", "truncf"),
-    ]
+    assert sorted((each["kind"], *each["ops"]) for each in findings) == [("error", "extf"), ("mismatch", "truncf")]
     worst = findings[0]
     witness = worst["witness"]
     assert (worst["kind"], worst["targets"], worst["status"]) == ("mismatch", ["llvm-cpu"], "new")
@@ -69,16 +65,16 @@ def test_a_campaign_finds_lists_shows_and_exports_real_bugs(night):
     )
     assert json.loads(lpfuzz(*db, "show", worst["id"], "--json").stdout) == worst
     assert worst["source"] in lpfuzz("show", worst["id"], *db).stdout
-    assert len(lpfuzz("findings", "--kind", "error", *db).stdout.splitlines()) == 3
+    assert len(lpfuzz("findings", "--kind", "error", *db).stdout.splitlines()) == 2
     assert json.loads(lpfuzz("findings", "--status", "fixed", "--json", *db).stdout) == []
 
     assert lpfuzz("export", worst["id"], 99, "-o", folder / "out", *db).exit_code == 2
     assert not (folder / "out").exists()
     assert lpfuzz("export", "--all", "-o", folder / "out", *db).exit_code == 0
-    assert sorted(each.parent.name for each in (folder / "out").glob("*/run.sh")) == ["1", "2", "3"]
+    assert sorted(each.parent.name for each in (folder / "out").glob("*/run.sh")) == ["1", "2"]
 
     again = lpfuzz(*FP8_CASTS, "--cases", 12, *db, "--fail-on-new", "--json")
-    assert (again.exit_code, json.loads(again.stdout)["findings"]) == (0, 3)
+    assert (again.exit_code, json.loads(again.stdout)["findings"]) == (0, 2)
 
 
 def test_each_program_goes_to_every_target(tmp_path):
@@ -101,6 +97,8 @@ def test_each_program_goes_to_every_target(tmp_path):
         (["--ops", "cast", "--dtypes", "f32"], "needs a type besides f32"),
         (["--dtypes", ","], "at least one type"),
         (["--minutes", "nan"], "not a finite number"),
+        (["--cases", "1", "--", "iree-opt-level"], "is no option"),
+        (["--frontend", "torch", "--dtypes", "fp4"], "torch has too few of these types"),
         (["--hours", "0"], "not in the range"),
         (["--device", "hip"], "runs none of these targets"),
         (["bundle", "-o", "out"], "Name the GPU"),

@@ -32,12 +32,27 @@ def absorbed_addition():
     return graph
 
 
+def beside_attention():
+    graph = Graph()
+    operands = [graph.input("1x32x32xf16", 1) for _ in range(3)]
+    scale = graph.op("constant", to="f16", bits=0x3000)
+    attended = graph.op("attention", *operands, scale, to="1x32x32xf32", equation="amk,ask,asn,,ams->amn")
+    graph.op("mulf", attended, graph.input("1x32x32xf32", 1e-40))
+    return graph
+
+
 # What the result would be without the freedom is either the allowed set without it, or these numbers:
 # the bound on a sum holds for every order and every accumulator, so it cannot tell them apart.
 PROBES = {
     contracts.WIDE_BF16: ("llvm-cpu", kept_wide("bf16"), None),
     contracts.WIDE_FP8: ("gfx942", kept_wide("f8E4M3FNUZ"), None),
     contracts.FLUSHED_F32: ("llvm-cpu", one_op("mulf", ("8xf32", 1e-40), ("8xf32", 1)), None),
+    contracts.FLUSHED_BESIDE_ATTENTION: ("gfx942", beside_attention(), None),
+    contracts.FAST_MIN_MAX: (
+        "llvm-cpu --iree-llvmcpu-use-fast-min-max-ops",
+        one_op("maximumf", ("8xf32", np.nan), ("8xf32", 1)),
+        None,
+    ),
     contracts.FUSED_MULTIPLY_ADD: ("llvm-cpu", fused_multiply_add(), None),
     contracts.ABSORBED_ADDITION: ("llvm-cpu", absorbed_addition(), None),
     contracts.FLUSHED_F16: ("aarch64:1", one_op("addf", ("8xf16", 3e-5), ("8xf16", 3e-5)), None),

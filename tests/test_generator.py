@@ -8,15 +8,32 @@ from hypothesis import find, given, settings
 from iree.compiler import ir
 
 from lpfuzz.generators.builder import generate_program
+from lpfuzz.generators.configuration import Frontend
 from lpfuzz.generators.errors import UserError
-from lpfuzz.generators.formats import BF16, F8E4M3FN, F8E5M2FNUZ, F16, F32, FLOATS, FP8, parse_formats, to_f64
+from lpfuzz.generators.formats import (
+    BF16,
+    F4E2M1FN,
+    F8E4M3FN,
+    F8E5M2FNUZ,
+    F8E8M0FNU,
+    F16,
+    F32,
+    FLOATS,
+    FP6,
+    FP8,
+    I32,
+    INTEGERS,
+    parse_formats,
+    to_f64,
+)
 from lpfuzz.generators.graph import Spelling
 from lpfuzz.generators.inputs import InputKind, generate_inputs, make_inputs
-from lpfuzz.generators.ops import OPS, PREDICATES, Form, Group
+from lpfuzz.generators.ops import CMPF, CONVERTF, FPTOSI, OPS, PREDICATES, SITOFP, TRUNCF, UNFOLD, Form, Group
 from lpfuzz.generators.printers.mlir import print_mlir
 from lpfuzz.generators.program import InvalidProgramError, side_by_side
 from lpfuzz.generators.serialisation import program_from_json, program_to_json
 from lpfuzz.generators.space import ProgramSpace
+from lpfuzz.generators.steps import motifs
 from lpfuzz.generators.strategies import programs
 from lpfuzz.oracles.rules import RULES
 
@@ -36,24 +53,61 @@ def test_every_op_has_a_rule():
     assert set(RULES) == set(OPS.values())
 
 
-def test_every_op_is_reached_in_every_type_and_spelling(sample):
-    nodes = [node for program in sample for node in program.nodes]
-    reached = {(node.op, value.element) for node in nodes for value in (*node.operands, node.result)}
-    assert {(op, each) for op in OPS.values() for each in FLOATS} <= reached
-    assert {(node.op, node.spelling) for node in nodes} == {(op, each) for op in OPS.values() for each in Spelling}
-    assert {node.attributes.predicate for node in nodes} == {None, *PREDICATES}
-    matmuls = [node for node in nodes if node.op.form is Form.MATMUL]
+def test_every_op_is_reached_in_every_type_and_spelling():
+    reached = set()
+    for group in Group:
+        space = ProgramSpace(groups=(group,))
+        for index in range({Group.MATH: 1000, Group.CAST: 500}.get(group, 120)):
+            for node in generate_program(space, 0, index).all_nodes:
+                reached |= {(node.op, each.element) for each in (*node.operands, node.result)}
+                reached |= {(node.op, node.spelling), (node.op, node.attributes.predicate)}
+    scaled = [op for op in OPS.values() if op.form is Form.SCALED_CAST]
+    wanted = {
+        *((op, each) for op in OPS.values() for each in (*FLOATS, *Spelling) if op not in (UNFOLD, *scaled)),
+        *((op, each) for op in scaled for each in (F32, BF16, F4E2M1FN, F8E8M0FNU)),
+        *((CMPF, each) for each in PREDICATES),
+        *((op, each) for op in (SITOFP, FPTOSI) for each in INTEGERS),
+        (TRUNCF, F4E2M1FN),
+    }
+    # f32 is the only format of its width.
+    assert wanted - reached == {(CONVERTF, F32)}
+
+
+def test_the_default_mix_reaches_every_op_and_way_to_print_it(sample):
+    assert set(OPS.values()) - {node.op for program in sample for node in program.all_nodes} == {UNFOLD}
+    text = print_mlir(sample).text
+    printed = ["dense_resource<", 'dense<"0x', "dense<[", "tensor.reshape", "tensor.collapse_shape", "linalg.softmax"]
+    printed += ["iree_linalg_ext.gather", "linalg.depthwise", "linalg.pooling", "linalg.batch_matmul", "%s3 = "]
+    assert [each for each in printed if each not in text] == []
+    matmuls = [node for program in sample for node in program.nodes if node.op.form is Form.MATMUL]
     assert {(F16, F32), (F16, F16), (F8E4M3FN, BF16)} <= {(n.operands[0].element, n.result.element) for n in matmuls}
+
+
+@pytest.mark.parametrize("frontend", Frontend)
+def test_every_motif_is_reached(frontend, monkeypatch):
+    used, build = Counter(), motifs.build
+    monkeypatch.setattr(motifs, "build", lambda motif, draft: (used.update([motif]), build(motif, draft)))
+    for index in range(1000):
+        generate_program(ProgramSpace(frontend=frontend), 0, index)
+    rare = [name for name, motif in motifs.MOTIFS.items() if used[motif] < 5]
+    assert rare == ([] if frontend is Frontend.LINALG else ["online softmax"])
+
+
+def test_fp6_is_generated_on_request():
+    chosen = [generate_program(ProgramSpace.parse("f16,fp6", "cast"), 0, index) for index in range(40)]
+    assert {value.element for program in chosen for value in program.values} >= set(FP6)
+    with ir.Context():
+        assert ir.Module.parse(print_mlir(chosen).text).operation.verify()
 
 
 def test_shapes_and_structure_vary(sample):
     shapes = [value.shape for program in sample for value in program.inputs]
     assert {len(shape) for shape in shapes} == {0, 1, 2, 3, 4}
-    assert {1, 3, 17, 16, 256, "n0"} <= {dim for shape in shapes for dim in shape}
-    assert {len(program.nodes) for program in sample} == set(range(1, 13))
+    assert {1, 3, 17, 16, 256, 4096, "n0"} <= {dim for shape in shapes for dim in shape}
+    assert {len(program.op_names) for program in sample} >= set(range(1, 13))
     uses = [Counter(operand for node in program.nodes for operand in set(node.operands)) for program in sample]
     assert sum(max(each.values()) > 1 for each in uses) > len(sample) / 2
-    assert sum(len(program.results) > 1 for program in sample) > len(sample) / 2
+    assert sum(len(program.results) > 1 for program in sample) > len(sample) / 3
 
 
 def test_almost_no_program_is_a_repeat(sample):
@@ -74,7 +128,7 @@ def test_seed_and_index_decide_the_case(sample):
         ("f16,bf16", "arithmetic", {F16, BF16}, {Form.ARITHMETIC}),
         ("f16,f8E5M2FNUZ", "cast", {F16, F8E5M2FNUZ}, {Form.CAST}),
         ("fp8", "cast", {F32, *FP8}, {Form.CAST}),
-        ("f32", "cast,reduce", {F32}, {Form.REDUCE}),
+        ("f32", "cast,reduce", {F32, I32}, {Form.REDUCE, Form.ARGMAX}),
     ],
 )
 def test_types_and_groups_can_be_chosen(dtypes, ops, formats, forms):
@@ -84,10 +138,11 @@ def test_types_and_groups_can_be_chosen(dtypes, ops, formats, forms):
 
 
 @pytest.mark.parametrize("group", Group)
-@pytest.mark.parametrize("dtypes", ["f16", "fp8", "f32,f8E5M2", "bf16,f16,f8E4M3FN"])
+@pytest.mark.parametrize("dtypes", ["f16", "fp8", "f32,f8E5M2", "bf16,f16,f8E4M3FN", "fp4", "f16,f8E8M0FNU"])
 def test_any_choice_of_types_and_groups_builds(group, dtypes):
     space = ProgramSpace.parse(dtypes, [group], max_ops=3)
-    assert all(1 <= len(generate_program(space, 0, index).op_names) <= 3 for index in range(60))
+    for index in range(60):
+        assert 1 <= sum(bool(node.operands) for node in generate_program(space, 0, index).nodes) <= 3
 
 
 def test_type_names_in_every_dialect():
@@ -119,7 +174,7 @@ def test_lines_lead_back_to_their_ops(sample):
             own = [
                 lines[at - 1] for at, o in source.origins.items() if (o.program, o.value) == (position, node.result.id)
             ]
-            assert node.op.mlir in "".join(own) or (not node.op.is_elementwise and "linalg." in "".join(own))
+            assert node.op.mlir in "".join(own) or node.spelling is not Spelling.PLAIN or not node.op.is_elementwise
 
 
 def test_programs_side_by_side_print_as_their_pack(sample):
@@ -135,7 +190,9 @@ def test_the_strategy_shrinks():
     def divides(program):
         return "divf" in program.op_names
 
-    smallest = find(programs(dtypes="f16,f32"), divides, settings=settings(max_examples=500))
+    smallest = find(
+        programs(dtypes="f16,f32", ops="arithmetic,cast,reduce"), divides, settings=settings(max_examples=500)
+    )
     assert smallest.op_names == ["divf"]
     assert all(set(value.shape) <= {1} for value in smallest.values)
 

@@ -13,7 +13,7 @@ def ties_away_from_zero(text):
 
     def planted(match):
         result, operand, wide = match["result"], match["operand"], match["wide"]
-        name, integer = f"%planted{match.start()}", wide.replace("f32", "i32")
+        name, integer = f"%planted{result[1:]}", wide.replace("f32", "i32")
         if "?" in wide:
             return match[0]
         return (

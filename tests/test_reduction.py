@@ -56,7 +56,7 @@ def test_a_compile_failure_reduces_to_its_minimum(cast_failure):
 
 
 def test_steering_takes_out_only_the_trigger(cast_failure, cpu):
-    knowledge = Knowledge().with_lesson(cast_failure.lesson)
+    knowledge = Knowledge().with_lesson(cast_failure.lessons[0])
     case = buried_cast("f8E5M2").case(cpu.configuration)
     steered = steer_around(case, knowledge)
     assert steered.program.op_names == ["addf", "mulf"] and len(steered.program.results) == 2
@@ -71,8 +71,8 @@ def test_a_trigger_keeps_the_shape_that_it_needs(cpu):
     def summed(size):
         return one_op("reduce_sum", (f"{size}xf8E5M2",), to="f8E5M2", axes=(0,))
 
-    knowledge = Knowledge().with_lesson(triaged(cpu, summed(127)).lesson)
-    assert [knowledge.is_triggered_by(summed(size).program()) for size in (127, "n", 128, 2)] == [
+    knowledge = Knowledge().with_lesson(triaged(cpu, summed(127)).lessons[0])
+    assert [knowledge.is_triggered_by(summed(size).case(cpu.configuration)) for size in (127, "n", 128, 2)] == [
         True,
         True,
         False,
@@ -88,14 +88,14 @@ def test_a_bug_in_a_hidden_cast_reduces_to_that_cast(min_normal):
 
 def test_a_repeat_through_another_type_and_op_needs_no_reduction(min_normal, cpu):
     case = one_op("divf", ("8xf8E5M2", 1.75 * 2.0**-14), ("8xf8E5M2", 2)).case(cpu.configuration)
-    verdict = judge(cpu.alone(case), Knowledge().with_lesson(min_normal.lesson))
+    verdict = judge(cpu.alone(case), Knowledge().with_lesson(min_normal.lessons[0]))
     assert (verdict.outcome, verdict.known, verdict.wrong) == ("mismatch", {min_normal.discovery.name.signature}, None)
 
 
 def test_a_known_bug_hides_no_other_in_the_same_op(min_normal, cpu):
     attempt = cpu.alone(one_op("truncf", ("2xf32", [0.0155, 3]), to="f8E4M3FN").case(cpu.configuration))
     attempt.outputs[0][0][1] = 0
-    verdict = judge(attempt, Knowledge().with_lesson(min_normal.lesson))
+    verdict = judge(attempt, Knowledge().with_lesson(min_normal.lessons[0]))
     assert verdict.known and verdict.wrong.index == (1,)
 
 
@@ -108,7 +108,7 @@ def test_a_dropped_rounding_is_one_finding_whatever_follows(cpu):
 
     report = triaged(cpu, followed_by("extf", to="f32"))
     assert report.discovery.name.title == "[CPU] the rounding of an explicit truncf to bf16 is dropped"
-    verdict = judge(cpu.alone(followed_by("subf").case(cpu.configuration)), Knowledge().with_lesson(report.lesson))
+    verdict = judge(cpu.alone(followed_by("subf").case(cpu.configuration)), Knowledge().with_lesson(report.lessons[0]))
     assert verdict.known and not verdict.wrong
 
 
@@ -142,7 +142,7 @@ def with_wrong_answer(harness, graph, answer):
 @pytest.mark.parametrize("name", ["reduce_maximum", "reduce_sum"])
 def test_a_known_bug_in_rounding_does_not_excuse_any_fold(name, min_normal, cpu):
     graph = one_op(name, ("4xf8E4M3FN", [0.140625, 3, 7, 0]), to="f8E4M3FN", axes=(0,))
-    verdict = judge(with_wrong_answer(cpu, graph, -448), Knowledge().with_lesson(min_normal.lesson))
+    verdict = judge(with_wrong_answer(cpu, graph, -448), Knowledge().with_lesson(min_normal.lessons[0]))
     assert verdict.wrong and not verdict.known
 
 
@@ -166,5 +166,5 @@ def test_a_trigger_on_one_kind_of_matmul_leaves_the_others():
         return one_op("matmul", (types[0],), (types[1],), to=types[2], equation=equation).program()
 
     trigger = Trigger("", "", matmul("mk,mk->m", "2x2xf32", "2x2xf32", "2xf32"), {})
-    assert trigger.nodes_in(matmul("bmk,bkn->bmn", "4x3x8xf32", "4x8x5xf32", "4x3x5xf32"))
-    assert not trigger.nodes_in(matmul("mk,kn->mn", "8x8xf32", "8x8xf32", "8x8xf32"))
+    assert trigger.nodes_in(matmul("bmk,bkn->bmn", "4x3x8xf32", "4x8x5xf32", "4x3x5xf32"), "linalg")
+    assert not trigger.nodes_in(matmul("mk,kn->mn", "8x8xf32", "8x8xf32", "8x8xf32"), "linalg")

@@ -110,7 +110,7 @@ def test_a_narrow_accumulator_is_outside_a_wide_ones_bounds():
 def test_most_elements_are_pinned():
     coverage = Coverage()
     for index in range(200):
-        program = generate_program(ProgramSpace(), 0, index)
+        program = generate_program(ProgramSpace.parse(ops="arithmetic,cast,compare,reduce"), 0, index)
         for inputs in generate_inputs(program, 0, index):
             coverage = sum((each.coverage() for each in expect(program, inputs, CPU)), coverage)
     assert coverage.checked > 0.97 * coverage.elements and coverage.pinned > 0.9 * coverage.elements
@@ -132,3 +132,33 @@ def test_exported_bit_ranges_hold_exactly_the_allowed_values(of):
         single = type(expected)(of, expected.low[:, [row]], expected.high[:, [row]], expected.nan[[row]])
         exported = np.logical_or.reduce([(low <= patterns) & (patterns <= high) for low, high in ranges])
         assert (exported == ~single.rejects(of.from_bits(patterns))).all()
+
+
+ROCM = contract_for(Configuration(TARGETS["gfx942"]))
+
+
+def allows_on_rocm(graph, number):
+    (expected,) = expect(graph.program(), graph.inputs(), ROCM)
+    return not expected.rejects(expected.element.cast(number)).any()
+
+
+def test_a_cast_that_only_undoes_a_widening_may_vanish():
+    graph = Graph()
+    wide = graph.op("addf", graph.input("f8E5M2FNUZ", 2), graph.input("f8E5M2FNUZ", 0.25))
+    back = graph.op("truncf", graph.op("extf", wide, to="f32"), to="f8E5M2FNUZ")
+    graph.op("addf", back, graph.input("f8E5M2FNUZ", 0.5))
+    assert allows_on_rocm(graph, 3) and not allows_on_rocm(graph, 3.5)
+
+
+def test_a_value_that_is_kept_wide_may_overflow_after_it_is_chosen():
+    graph = Graph()
+    wide = graph.op("mulf", graph.input("f8E5M2FNUZ", 32768), graph.input("f8E5M2FNUZ", -2))
+    graph.op("maxnumf", graph.op("minnumf", wide, graph.input("f8E5M2FNUZ", -1)), graph.input("f8E5M2FNUZ", -4))
+    assert allows_on_rocm(graph, -4) and not allows_on_rocm(graph, 0)
+
+
+def test_a_fold_includes_the_value_that_it_starts_from():
+    graph = Graph()
+    wide = graph.op("addf", graph.input("1xf8E4M3FNUZ", 192), graph.input("1xf8E4M3FNUZ", 64))
+    graph.op("reduce_minnum", wide, to="f8E4M3FNUZ", axes=(0,))
+    assert allows_on_rocm(graph, 240)

@@ -11,8 +11,9 @@ from legal_evaluation import LegalEvaluation
 
 from lpfuzz.generators import draft, weights
 from lpfuzz.generators.builder import generate_program
-from lpfuzz.generators.configuration import Configuration
+from lpfuzz.generators.configuration import Configuration, Frontend
 from lpfuzz.generators.inputs import generate_inputs
+from lpfuzz.generators.ops import ARGMAX, Group
 from lpfuzz.generators.space import ProgramSpace
 from lpfuzz.generators.strategies import input_sets, programs
 from lpfuzz.generators.targets import TARGETS
@@ -33,6 +34,17 @@ def assert_allowed(program, expected, outputs):
             pytest.fail(f"{output[index]} at {index} is outside {allowed.ranges_at(index)} in {program}")
 
 
+@pytest.mark.parametrize("frontend", Frontend)
+@pytest.mark.parametrize("group", Group)
+def test_the_reference_of_each_group_is_allowed(group, frontend):
+    space = ProgramSpace(groups=(Group.CAST, group), max_ops=5, frontend=frontend)
+    for index in range(60 if group is Group.MATH else 12):
+        contract = contract_for(Configuration(TARGETS[("llvm-cpu", "gfx942")[index % 2]], frontend=frontend))
+        program = generate_program(space, 3, index)
+        for inputs in generate_inputs(program, 3, index):
+            assert_allowed(program, expect(program, inputs, contract), reference(program, inputs, frontend))
+
+
 @settings(max_examples=300)
 @given(programs(), st.sampled_from(list(CONTRACTS)), st.data())
 def test_the_reference_is_allowed(program, contract, data):
@@ -44,7 +56,7 @@ def test_the_reference_is_allowed(program, contract, data):
 @pytest.mark.parametrize(
     ("dtypes", "ops"),
     [
-        (None, None),
+        ("f32,f16,bf16,fp8", "arithmetic,cast,compare,reduce,matmul"),
         ("f32,bf16", "arithmetic,cast,compare"),
         ("f32,f16,bf16", "arithmetic,reduce,matmul"),
         ("fp8", "reduce,matmul"),
@@ -53,7 +65,9 @@ def test_the_reference_is_allowed(program, contract, data):
 def test_random_legal_evaluations_are_allowed(contract, dtypes, ops, monkeypatch):
     # Rational arithmetic is slow, so the tensors are small.
     monkeypatch.setattr(draft, "MAX_ELEMENTS", 32)
-    monkeypatch.setattr("lpfuzz.generators.builder.MAX_ELEMENTS", 32)
+    for name in ("LONG_SIZES", "MATRIX_SIZES", "MATRIX_DEPTHS"):
+        monkeypatch.setattr(weights, name, (1, 4, 7))
+    monkeypatch.delitem(weights.REDUCTIONS, ARGMAX)
     monkeypatch.setattr(weights, "DYNAMIC_SIZES", (1, 2, 3, 5))
     space, evaluation = ProgramSpace.parse(dtypes, ops), LegalEvaluation(CONTRACTS[contract], random.Random(0))
     unlike_reference = 0

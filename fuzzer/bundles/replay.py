@@ -42,6 +42,9 @@ class RecordedCompiler:
     def command(self, configuration: Configuration) -> tuple[str, ...]:
         return self.section.compile_command
 
+    def shortcuts(self) -> tuple[()]:
+        return ()
+
     def compile(self, source: Source, configuration: Configuration, limits: Limits) -> Artifact | Failure:
         """The canary is the only program that is ever asked for."""
         return self.section.canary

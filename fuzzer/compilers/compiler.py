@@ -1,5 +1,6 @@
 """The compiler seam."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -31,6 +32,10 @@ class Compiler(Protocol):
 
     def command(self, configuration: Configuration) -> tuple[str, ...]:
         """What a person types to compile an exported finding, in its folder."""
+        ...
+
+    def shortcuts(self) -> Sequence["Compiler"]:
+        """Itself, stopping early. The cheapest comes first. Their artifacts cannot run."""
         ...
 
     def compile(self, source: Source, configuration: Configuration, limits: Limits) -> Artifact | Failure: ...

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import metadata, util
 from pathlib import Path
@@ -21,6 +21,10 @@ from .iree_flags import target_flags
 _SOURCE_FILE = f"{SOURCE_STEM}.mlir"
 # These change no generated code, so reproducers leave them out. The second names the pass that failed.
 _WORKER_FLAGS = ("--mlir-disable-threading", "--mlir-print-ir-after-failure")
+# The compiler spends much of its time in malloc and in page faults.
+_ENVIRONMENT = {
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x1000000:glibc.malloc.tcache_count=2000"
+}
 _ERROR_LINE = re.compile(rf"^{re.escape(_SOURCE_FILE)}:(\d+):\d+: error", re.M)
 
 
@@ -29,6 +33,7 @@ class IreeCompiler:
     executable: Path
     version: str
     name: str = "iree"
+    last_phase: str | None = None
 
     @classmethod
     def installed(cls) -> "IreeCompiler":
@@ -44,17 +49,16 @@ class IreeCompiler:
         return _describe(self, configuration)
 
     def command(self, configuration: Configuration) -> tuple[str, ...]:
-        return (
-            "iree-compile",
-            _SOURCE_FILE,
-            *target_flags(configuration),
-            *configuration.flags,
-            "-o",
-            MODULE_FILE,
-        )
+        overridden = {each.partition("=")[0] for each in configuration.flags}
+        selecting = (each for each in target_flags(configuration) if each.partition("=")[0] not in overridden)
+        return ("iree-compile", _SOURCE_FILE, *selecting, *configuration.flags, "-o", MODULE_FILE)
+
+    def shortcuts(self) -> list["IreeCompiler"]:
+        return [replace(self, last_phase=each) for each in ("flow", "executable-targets")]
 
     def compile(self, source: Source, configuration: Configuration, limits: Limits) -> Artifact | Failure:
-        finished, module = self.invoke(source.text, configuration, limits, *_WORKER_FLAGS)
+        stop = [f"--compile-to={self.last_phase}"] if self.last_phase else []
+        finished, module = self.invoke(source.text, configuration, limits, *_WORKER_FLAGS, *stop)
         if finished.status == 0:
             return Artifact(module)
         log = finished.output
@@ -78,7 +82,8 @@ class IreeCompiler:
         with tempfile.TemporaryDirectory(prefix="lpfuzz-") as name:
             folder = Path(name)
             (folder / _SOURCE_FILE).write_text(text)
-            finished = run_limited([str(self.executable), *self.command(configuration)[1:], *flags], folder, limits)
+            command = [str(self.executable), *self.command(configuration)[1:], *flags]
+            finished = run_limited(command, folder, limits, _ENVIRONMENT)
             written = (folder / MODULE_FILE).read_bytes() if (folder / MODULE_FILE).exists() else b""
         log = finished.output.replace(f"{self.executable.parent}/", "").replace(f"{name}/", "")
         return Finished(finished.status, log, finished.timed_out), written

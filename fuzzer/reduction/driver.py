@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ...corpus.case import Case, Failure
 from ...corpus.knowledge import Knowledge
+from ...corpus.outcomes import Outcome
 from ...corpus.signatures import symptom_of
 from ...generators.configuration import Configuration
 from ...generators.printers.source import Source
@@ -20,6 +21,7 @@ from .subject import Pass, Subject
 # Most candidates for a wrong result compile, so they share a compile. The first to succeed wins,
 # and the rest of its pack is wasted.
 _PACK_SIZE = 8
+_SLOW = (Outcome.TIMEOUT, Outcome.MEMORY)
 
 
 @dataclass
@@ -42,6 +44,9 @@ class _RememberingCompiler:
 
     def command(self, configuration: Configuration) -> tuple[str, ...]:
         return self.inner.command(configuration)
+
+    def shortcuts(self) -> Sequence[Compiler]:
+        return [_RememberingCompiler(each) for each in self.inner.shortcuts()]
 
     def compile(self, source: Source, configuration: Configuration, limits: Limits) -> Artifact | Failure:
         key = source.text, configuration
@@ -67,8 +72,26 @@ class Reduction:
         return Subject(self.best.attempt.case, self.best.wrong, self.best.attempt.blamed)
 
     @property
+    def symptom(self) -> str:
+        """Empty for a wrong result."""
+        failure = self.best.attempt.failure
+        return symptom_of(failure) if failure else ""
+
+    @property
     def has_time(self) -> bool:
         return cpu_seconds_used() < self._deadline
+
+    def take_shortcut(self) -> None:
+        """Most candidates do not fail. They need not be compiled beyond the phase in which this case does."""
+        whole = self._harness
+        for compiler in () if self.best.attempt.compiled or self.best.outcome in _SLOW else whole.compiler.shortcuts():
+            self._harness = replace(whole, compiler=compiler)
+            if self.fails_alike(self.best.attempt.case):
+                return
+        self._harness = whole
+
+    def limit_to(self, cpu_seconds: float) -> None:
+        self._deadline = min(self._deadline, cpu_seconds_used() + cpu_seconds)
 
     def run(self, passes: Sequence[Pass]) -> bool:
         """Goes round the passes until none of them helps. Returns False if the time ran out first."""

@@ -11,9 +11,6 @@ from ...generators.ops import BROADCAST, Form
 from ...generators.program import InvalidProgramError, Program, mapped
 from .subject import Subject
 
-# Vector code changes at powers of two, and a tail begins just past one.
-_TELLING_SIZES = (1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 64, 65, 128, 129, 256)
-
 Window = int | slice
 """What is kept of a class of axes. One index removes the axis."""
 Classes = Mapping[Value, tuple[int, ...]]
@@ -117,12 +114,18 @@ def drop_axes(subject: Subject) -> Iterator[Case | None]:
     yield from (axes.cropped({each: axes.witness.get(each, 0)}) for each in axes.sizes)
 
 
+def _telling_sizes(size: int) -> list[int]:
+    """Vector code changes at powers of two, and a tail begins just past one."""
+    half = 1 << max(0, (size - 1).bit_length() - 1)
+    return sorted({each for each in (1, 2, 3, half // 8, half, half + (size.bit_count() > 1)) if 0 < each < size})
+
+
 def shorten_axes(subject: Subject) -> Iterator[Case | None]:
     """A dynamic axis is made static if it can be, and else given a shorter input."""
     axes = _Axes(subject)
     for stay_dynamic in (False, True):
         for each, size in axes.sizes.items():
-            for length in (*(length for length in _TELLING_SIZES if length < size), size):
+            for length in (*_telling_sizes(size), size):
                 yield axes.cropped({each: axes.around_witness(each, length)}, stay_dynamic)
                 if subject.wrong and each in axes.reduced:
                     yield axes.cropped({each: slice(size - length, size)}, stay_dynamic)

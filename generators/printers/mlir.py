@@ -20,14 +20,11 @@ _ALIGNMENT = (4).to_bytes(4, "little")
 def print_mlir(programs: Sequence[Program]) -> Source:
     """All programs go into one function, which compiles far faster than one function each."""
     writer, numbers = Writer(), itertools.count()
-    arguments: list[str] = []
     returned: list[tuple[str, Value]] = []
-    for position, program in enumerate(programs):
-        writer.origin, names = None, []
-        for value in program.inputs:
-            name = f"%arg{next(numbers)}"
-            arguments.append(f"{name}: {_at_boundary(value.type)}")
-            names.append(_carried(writer, name, value.type, inwards=True))
+    inputs = [[(f"%arg{next(numbers)}", value.type) for value in program.inputs] for program in programs]
+    arguments = [f"{name}: {_at_boundary(of)}" for own in inputs for name, of in own]
+    unpacked = [[_carried(writer, name, of, inwards=True) for name, of in own] for own in inputs]
+    for position, (program, names) in enumerate(zip(programs, unpacked, strict=True)):
         returned += zip(_write_program(writer, program, names, position), program.results, strict=True)
     writer.origin = None
     names = [_carried(writer, name, value.type, inwards=False) for name, value in returned]

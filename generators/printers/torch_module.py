@@ -142,20 +142,24 @@ class _Module:
         return f"self.{name}"
 
     def _loop(self, node: Node, operands: Sequence[str]) -> list[str]:
-        limit, *given = (node.attributes.count, *operands) if node.op is ops.FOR else operands
-        carried, function = len(node.body.results), self._new_name("step")
-        counter, state, finals = self._new_name("i"), *([self._new_name() for _ in range(carried)] for _ in range(2))
+        """IREE's importer cannot pass a body what it only reads, so all of that is carried too."""
+        if any(each.attributes.cycle for each in node.body.nodes):
+            raise NotInTorchError("the body of a loop cannot read weights")
+        function, counter = self._new_name("step"), self._new_name("i")
+        state = [self._new_name() for _ in operands]
+        bounds, own = (state[:1], state[1:]) if node.op is ops.WHILE else ([], state)
         parameters = ", ".join((counter, *state))
         self._line(f"def {function}({parameters}):")
         self._indent += "    "
-        following = self.write(node.body, [counter, *state, *map(str, given[carried:])])
+        following = self.write(node.body, [counter, *own])
         # torch wants each round's values laid out as those before it, and to share no memory.
-        self._line(f"return {counter} + 1, {', '.join(map(_own_copy, following))}")
+        self._line(f"return {counter} + 1, {', '.join(map(_own_copy, (*bounds, *following, *own[len(following) :])))}")
         self._indent = self._indent[4:]
-        starts = _tuple(["torch.zeros((), dtype=torch.int32)", *map(_own_copy, given[:carried])])
-        test = f"lambda {parameters}: {counter} < {limit}"
-        self._line(f"_, {', '.join(finals)} = torch.while_loop({test}, {function}, {starts})")
-        return finals
+        starts = _tuple(["torch.zeros((), dtype=torch.int32)", *map(_own_copy, operands)])
+        test = f"lambda {parameters}: {counter} < {bounds[0] if bounds else node.attributes.count}"
+        finals = self._new_name("final")
+        self._line(f"{finals} = torch.while_loop({test}, {function}, {starts})")
+        return [f"{finals}[{1 + len(bounds) + at}]" for at in range(len(following))]
 
 
 def _own_copy(name: object) -> str:

@@ -37,6 +37,9 @@ def loop(draft: Draft) -> None:
             fitting = body.values(lambda each: each.shape == first.shape and each.element in draft.space.cast_formats)
             other = body.converted(fitting[-1], first.format) if fitting[-1] != value else body.partner(first.type)
         results.append(body.apply(body.op(weights.UPDATES), value, other))
+    # Weights are made outside a loop.
+    body.inputs += (node.result for node in body.nodes if node.attributes.cycle)
+    body.nodes = [node for node in body.nodes if not node.attributes.cycle]
     read = set(assemble(body.nodes, results).inputs)
     body.inputs = [each for each in body.inputs if each in (counter, *carried) or each in read]
     others = [draft.input(each.type) for each in body.inputs[1 + len(carried) :]]

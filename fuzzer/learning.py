@@ -1,0 +1,102 @@
+"""Turns a reduced failure into triggers, by trying its neighbours now. That costs less than meeting each in a pack."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..corpus.case import Case
+from ..corpus.conditions import Conditions
+from ..corpus.knowledge import Knowledge
+from ..corpus.triggers import Trigger, only_scalars
+from ..generators.configuration import Frontend
+from ..generators.expansion import nested
+from ..generators.formats import FLOATS, ElementType
+from ..generators.graph import Node, Spelling, Value
+from ..generators.ops import OPS, Form
+from ..generators.program import Program
+from .reduction import plain_ops
+from .reduction.driver import Reduction
+
+
+def trigger_of(reduction: Reduction, original: Case, model: Trigger | None) -> Trigger:
+    """Without its signature. What was found out about a `model` with the same symptom is taken to hold again."""
+    subject = reduction.subject
+    frontend, kept = original.configuration.frontend, {node.op for node in subject.program.nodes}
+    scalars = only_scalars(
+        node for each in nested(original.program, frontend) for node in each.nodes if node.op in kept
+    )
+    if subject.frontend is not frontend:
+        # It came from torch, whose programs have no spelling, and was reduced in linalg.
+        siblings, everywhere = model.siblings if model else _failing_siblings(reduction), True
+    elif model:
+        siblings, everywhere = model.siblings, model.conditions.frontend is None
+    else:
+        siblings, everywhere = _failing_siblings(reduction), _fails_in_every_spelling(reduction)
+    conditions = Conditions(None if everywhere else frontend, subject.case.configuration.flags)
+    any_spelling = everywhere or frontend is Frontend.TORCH
+    return Trigger("", reduction.symptom, subject.program, siblings, any_spelling, scalars, conditions)
+
+
+def model_for(reduction: Reduction, knowledge: Knowledge) -> Trigger | None:
+    """A known trigger with the same symptom and types, that differs in its one op."""
+    own = reduction.subject.program
+
+    def types(program: Program) -> set[str]:
+        return {value.element.type_class for value in program.values}
+
+    for each in knowledge.triggers_for(reduction.subject.case.configuration):
+        is_alike = each.symptom == reduction.symptom and types(each.pattern) == types(own)
+        if is_alike and len(each.pattern.nodes) == len(own.nodes) == 1 and each.pattern.op_names != own.op_names:
+            siblings = {e for first, others in each.siblings.items() for e in (first, *others) if others}
+            shared = {
+                v.element: tuple(e for e in FLOATS if e in siblings and e.width == v.element.width) for v in own.values
+            }
+            return replace(
+                each, siblings={element: others for element, others in shared.items() if element in siblings}
+            )
+    return None
+
+
+def failing_kin(reduction: Reduction, trigger: Trigger, knowledge: Knowledge) -> Iterator[Trigger]:
+    """Once two elementwise ops fail alike, many will. The triggers of all the others that do."""
+    subject = reduction.subject
+    (node,) = subject.program.nodes
+    if node.op.form is not Form.ARITHMETIC:
+        return
+    contents = subject.arrays[node.operands[0]]
+    for op in (each for each in OPS.values() if each.form is Form.ARITHMETIC and each is not node.op):
+        operands = tuple(Value(subject.free_id + at, node.result.type) for at in range(op.arity))
+        case = subject.edited(
+            [Node(op, operands, node.result, spelling=node.spelling)], None, dict.fromkeys(operands, contents)
+        )
+        if case and reduction.has_time and not knowledge.is_triggered_by(case) and reduction.fails_alike(case):
+            yield replace(trigger, pattern=case.program)
+
+
+def _fails(reduction: Reduction, case: Case | None) -> bool:
+    return case is not None and reduction.has_time and reduction.fails_alike(case) is not None
+
+
+def _failing_siblings(reduction: Reduction) -> dict[ElementType, tuple[ElementType, ...]]:
+    """For each type, those of the same width that fail in its place."""
+    subject = reduction.subject
+    used = dict.fromkeys(value.element for value in subject.program.values)
+    return {
+        own: tuple(
+            other
+            for other in FLOATS
+            if other.width == own.width
+            and other is not own
+            and _fails(reduction, plain_ops.retyped(subject, {own: other}))
+        )
+        for own in used
+        if own in FLOATS
+    }
+
+
+def _fails_in_every_spelling(reduction: Reduction) -> bool:
+    """Of linalg, to which a torch program is lowered too."""
+    subject = reduction.subject
+    in_linalg = replace(subject.case.configuration, frontend=Frontend.LINALG)
+    spellings = Spelling if len(subject.program.nodes) > 1 else (Spelling.PLAIN, Spelling.GENERIC)
+    cases = (subject.edited([plain_ops.respelled(node, each) for node in subject.program.nodes]) for each in spellings)
+    return all(_fails(reduction, replace(case, configuration=in_linalg)) for case in cases if case)

@@ -1,0 +1,115 @@
+"""The torch front end, with the real torch and IREE's real importer."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from graphs import Graph, one_op
+from planted import campaign
+from test_cli import lpfuzz
+
+from lpfuzz.corpus.case import Case
+from lpfuzz.corpus.knowledge import Knowledge
+from lpfuzz.fuzzer.harness import source_of
+from lpfuzz.fuzzer.verdict import judge
+from lpfuzz.generators import ops
+from lpfuzz.generators.builder import generate_program
+from lpfuzz.generators.configuration import Frontend
+from lpfuzz.generators.inputs import generate_inputs
+from lpfuzz.generators.ops import Group
+from lpfuzz.generators.printers.torch_module import print_module
+from lpfuzz.generators.space import ProgramSpace
+from lpfuzz.oracles.contracts import contract_for
+from lpfuzz.oracles.eager import check_against_eager
+from lpfuzz.oracles.expectation import expect
+from lpfuzz.oracles.rules import RULES
+from lpfuzz.reports.export import export_finding
+
+
+@pytest.fixture(scope="module")
+def in_torch(cpu):
+    return replace(cpu.configuration, frontend=Frontend.TORCH)
+
+
+def generated(dtypes, groups, max_ops, count):
+    space = replace(ProgramSpace.parse(dtypes, groups, max_ops), frontend=Frontend.TORCH)
+    programs = (generate_program(space, 0, index) for index in range(count))
+    return [(program, generate_inputs(program, 0, index)) for index, program in enumerate(programs)]
+
+
+def test_a_program_prints_as_a_readable_module():
+    graph = Graph()
+    scaled = graph.op("mulf", graph.input("nx8xbf16"), graph.op("constant", to="nx8xbf16", bits=0x3F00))
+    graph.op("truncf", graph.op("softmax", scaled, axes=(1,)), to="f8E4M3FN")
+    assert print_module([graph.program()]).text.splitlines()[4:] == [
+        "class Model(torch.nn.Module):",
+        "    def forward(self, x0):",
+        "        v0 = x0 * 0.5",
+        "        v1 = torch.softmax(v0, 1)",
+        "        v2 = v1.to(torch.float8_e4m3fn)",
+        "        return (v2,)",
+    ]
+
+
+@pytest.mark.parametrize("group", Group)
+def test_eager_torch_agrees_with_the_oracle(group, in_torch):
+    witnessed = [
+        check_against_eager(program, inputs, expect(program, inputs, contract_for(in_torch)))
+        for program, input_sets in generated("f32,f16,bf16", [group], 3, 80 if group is Group.MATH else 10)
+        for inputs in input_sets
+    ]
+    assert np.mean(witnessed) > 0.8
+
+
+def test_dynamic_sizes_and_loops_compile_and_pass(cpu, in_torch):
+    loops = [each for each in generated("f32", "loop", 1, 60) if each[0].symbols and "maximumf" not in each[0].op_names]
+    cases = [Case(in_torch, *next(each for each in loops if op in each[0].op_names)) for op in ("for", "while")]
+    assert [judge(each, Knowledge()).outcome for each in cpu.packed(cases)[0]] == ["pass", "pass"]
+
+
+def test_an_fp8_matmul_that_overflows_is_right_to_give_nan(cpu, in_torch):
+    program = next(
+        each
+        for each, _ in generated("f8E4M3FNUZ", "cast,matmul", 2, 2000)
+        if each.op_names == ["matmul", "extf"]
+        and len(each.inputs) == len(each.nodes) == 2
+        and each.nodes[0].attributes.equation == "mk,kn->mn"
+        and each.nodes[0].operands[0].shape[1] == 16
+    )
+    fours = tuple(each.element.cast(np.full(each.type.sized({"n0": 2, "n1": 2}), 4)) for each in program.inputs)
+    verdict = judge(cpu.alone(Case(in_torch, program, (fours,))), Knowledge(), always_ask_eager=True)
+    assert verdict.outcome == "pass" and verdict.is_witnessed
+    assert np.isnan(verdict.attempt.outputs[0][-1]).all() and verdict.coverage.pinned == verdict.coverage.elements
+
+
+def test_the_missing_saturation_is_one_finding_with_a_script(cpu, tmp_path):
+    progress, findings = campaign(cpu, tmp_path / "db", 8, "f32,bf16,f8E4M3FN", "cast", 2, frontends=(Frontend.TORCH,))
+    (finding,) = [each for each in findings if "[torch]" in each.title]
+    assert "where torch saturates" in finding.title and finding.hits["llvm-cpu"] > 1
+    assert progress.faults == 0 and progress.targets["llvm-cpu"].tally.witnessed == 8
+
+    export_finding(finding, tmp_path)
+    printed = subprocess.run([sys.executable, "repro.py"], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert printed.stdout.strip() == (tmp_path / "repro.mlir").read_text().strip()
+
+
+def test_an_oracle_that_eager_contradicts_makes_no_finding(cpu, tmp_path, monkeypatch):
+    monkeypatch.setitem(RULES, ops.MULF, RULES[ops.ADDF])
+    monkeypatch.setattr("lpfuzz.generators.weights.ARITHMETIC", {ops.MULF: 1})
+    progress, findings = campaign(cpu, tmp_path / "db", 2, "f32", "arithmetic", 1, frontends=(Frontend.TORCH,))
+    assert (findings, progress.faults) == ([], 2)
+    assert progress.targets["llvm-cpu"].tally.unchecked_because == {"eager torch contradicts lpfuzz's oracle": 2}
+
+
+def test_a_diagnostic_leads_back_to_its_program(in_torch):
+    source = source_of([one_op(name, ("4xf32",)).case(in_torch) for name in ("exp", "negf")])
+    lines = source.text.splitlines()
+    assert [each.program for at, each in source.origins.items() if "aten.neg" in lines[at - 1]] == [1]
+
+
+def test_without_torch_the_error_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setattr("lpfuzz.generators.printers.torch_import.has_torch", lambda: False)
+    result = lpfuzz("--frontend", "torch", "--db", tmp_path / "db")
+    assert result.exit_code == 3 and "pip install 'lpfuzz[torch]'" in result.stderr
