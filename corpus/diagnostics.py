@@ -10,6 +10,8 @@ from .outcomes import Outcome
 _REFUSALS = (
     # IREE, Codegen/LLVMGPU/ConvertToROCDL.cpp: each chip converts only its own pair of fp8 types.
     re.compile(r"types are not supported on (non-)?gfx"),
+    # IREE's Flow and Stream dialects: elements narrower than a byte must fill whole ones.
+    re.compile(r"unable to pack to bytes|does not have integral number of total bytes"),
 )
 _OUT_OF_MEMORY = re.compile(r"LLVM ERROR: out of memory|std::bad_alloc|Allocation failed")
 
@@ -19,6 +21,8 @@ _MESSAGES = (
     re.compile(r"LLVM ERROR: (.*)"),
     re.compile(r"^(.*)\nUNREACHABLE executed", re.M),
     re.compile(r"\berror: (.*)"),
+    # What MLIR prints before it gives up, in a build without assertions.
+    re.compile(r"\A(.+)\nPlease report issues"),
     # A status from IREE's runtime.
     re.compile(r"\b([A-Z_]{7,}; [^;\n]*)"),
 )
@@ -49,12 +53,14 @@ _CLEAN_UPS = (
         "an LLVM op's operand must be floating point",
         "a narrow float that nothing emulated reaches LLVM as an integer, whichever op holds it",
     ),
+    (r", see attribute: .*", "", "the attribute is printed in full"),
     (r"(0x[0-9a-f]+|\bt\d+): ", "", "SelectionDAG nodes have addresses or numbers"),
     (r"(Cannot select: )\S+ = (\S+).*", r"\1\2", "a node is printed with its type and operands"),
     (r"\b(vector|tensor|memref)<(?:[^<>]|<[^<>]*>)*>", "T", "shapes and types differ between hits"),
     (r"\b(b?f16|f32|f64|f\d+E\d+M\d+\w*|i\d+)\b(?!\.)", "T", "a scalar stands where a vector did"),
     (r"\w*dispatch_\d+\w*", "DISPATCH", "a dispatch is named after its place and shape"),
     (r"\bfm(in|ax)(\w*)", r"fmax\2", "minimum and maximum are lowered by the same code"),
+    (r"dimension #\d+", "dimension N", "the axis differs between hits"),
     (r"%\d+|%arg\d+", "%N", "values are numbered"),
     (r"(?<![\w#.-])\d+(?![\w.-])", "N", "sizes differ between hits"),
     (r"\s+", " ", "white space"),

@@ -22,7 +22,7 @@ from .conditions import Conditions
 from .deviations import Liberty, Miscompile
 from .knowledge import Lesson
 from .outcomes import Execution, Outcome
-from .reproducer import Answer, Recipe, Reproducer, Result, Runner, Spot
+from .reproducer import Answer, Blame, Probe, Recipe, Reproducer, Result, Runner, Spot
 from .triggers import Trigger
 
 CASE_FORMAT = 1
@@ -43,6 +43,8 @@ def reproducer_to_json(reproducer: Reproducer) -> Json:
         "recipe": asdict(reproducer.recipe),
         "results": [_result_to_json(result) for result in reproducer.results],
         "wrong": reproducer.wrong and asdict(reproducer.wrong),
+        "blame": reproducer.blame and asdict(reproducer.blame),
+        "probes": list(map(asdict, reproducer.probes)),
         "listing": reproducer.listing,
         "answers": [{**asdict(each), "value": _optional_array(each.value)} for each in reproducer.answers],
     }
@@ -66,6 +68,8 @@ def reproducer_from_json(data: Json) -> Reproducer:
         data["listing"],
         tuple(map(_answer_from_json, data["answers"])),
         data["python"],
+        data["blame"] and Blame(**_with_tuples(data["blame"])),
+        tuple(Probe(**{**each, "outcome": Outcome(each["outcome"])}) for each in data["probes"]),
     )
 
 
@@ -92,6 +96,7 @@ def lesson_to_json(lesson: Lesson) -> Json:
                 "siblings": {own.name: [each.name for each in others] for own, others in lesson.siblings.items()},
                 "any_spelling": lesson.any_spelling,
                 "scalars_only": lesson.scalars_only,
+                "spares_tiles": lesson.spares_tiles,
             }
     return {**details, **conditions, "pattern": program_to_json(lesson.pattern)}
 
@@ -106,7 +111,14 @@ def lesson_from_json(signature: str, data: Json) -> Lesson:
         return Miscompile(signature, pattern, ValueClass(data["values"]), ErrorClass(data["error"]), conditions)
     siblings = {element_type(own): tuple(map(element_type, others)) for own, others in data["siblings"].items()}
     return Trigger(
-        signature, data["symptom"], pattern, siblings, data["any_spelling"], data["scalars_only"], conditions
+        signature,
+        data["symptom"],
+        pattern,
+        siblings,
+        data["any_spelling"],
+        data["scalars_only"],
+        conditions,
+        data["spares_tiles"],
     )
 
 

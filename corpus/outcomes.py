@@ -44,3 +44,12 @@ class Status(StrEnum):
     DUPLICATE = "duplicate"
     IGNORED = "ignored"
     FIXED = "fixed"
+
+
+class Recheck(StrEnum):
+    """What became of a finding that was run again."""
+
+    SAME = "same"
+    DIFFERENT = "different"
+    PASSES = "passes"
+    COULD_NOT_RUN = "could-not-run"

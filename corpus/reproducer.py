@@ -69,6 +69,27 @@ class Answer:
     """At the witness element, if there is one and the program ran."""
 
 
+@dataclass(frozen=True)
+class Blame:
+    op: str
+    lines: tuple[int, ...]
+    """Of the source, from 1."""
+    is_certain: bool
+    """False if the bug hides when the values before the last are returned too."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What became of the case with one thing changed."""
+
+    aspect: str
+    """`type`, or `without flag`."""
+    name: str
+    result: str
+    """`same`, `different` or `passes`."""
+    outcome: Outcome
+
+
 @dataclass(frozen=True, eq=False)
 class Reproducer:
     configuration: Configuration
@@ -90,6 +111,8 @@ class Reproducer:
     """Of every configuration in the campaign, this one first, if there were several."""
     python: str = ""
     """For a torch program, the script that prints `source`."""
+    blame: Blame | None = None
+    probes: tuple[Probe, ...] = ()
 
     @property
     def case(self) -> Case:

@@ -1,6 +1,7 @@
 """The database's schema and migrations, and how a file is opened without harming it."""
 
 import sqlite3
+from datetime import UTC, datetime
 from pathlib import Path
 
 from sqlite_utils import Database
@@ -17,6 +18,7 @@ MIGRATIONS = (
         id integer primary key,
         started text not null,
         seed integer not null,
+        version text not null,
         options text not null,
         seconds real not null default 0,
         programs integer not null default 0,
@@ -31,6 +33,8 @@ MIGRATIONS = (
         executed integer not null,
         steered integer not null,
         witnessed integer not null,
+        excused integer not null,
+        known_hits integer not null,
         outcomes text not null,
         unchecked_because text not null,
         elements integer not null,
@@ -38,12 +42,38 @@ MIGRATIONS = (
         elements_pinned integer not null,
         primary key (campaign_id, target)
     );
+    create table samples (
+        campaign_id integer not null references campaigns(id),
+        seconds real not null,
+        programs integer not null,
+        findings integer not null,
+        known_hits integer not null,
+        primary key (campaign_id, seconds)
+    );
+    create table coverage (
+        campaign_id integer not null references campaigns(id),
+        target text not null,
+        op text not null,
+        type text not null,
+        result text not null check (result in ('passing', 'failing', 'unsupported', 'compiled')),
+        cases integer not null,
+        primary key (campaign_id, target, op, type, result)
+    );
     create table findings (
         id integer primary key autoincrement,
         signature text not null unique,
         kind text not null,
         title text not null,
+        ops text not null,
+        types text not null,
+        version text not null,
         status text not null default 'new',
+        note text not null default '',
+        url text not null default '',
+        duplicate_of integer references findings(id),
+        fixed_in text not null default '',
+        first_bad text,
+        first_fixed text,
         reduced integer not null,
         flaky integer not null,
         reduction_seconds real not null,
@@ -56,6 +86,25 @@ MIGRATIONS = (
         target text not null,
         count integer not null,
         primary key (finding_id, target)
+    );
+    create table history (
+        id integer primary key,
+        change integer not null,
+        finding_id integer not null references findings(id),
+        time text not null,
+        cause text not null,
+        before text not null,
+        after text not null,
+        undone integer not null default 0
+    );
+    create index history_by_finding on history (finding_id);
+    create table rechecks (
+        finding_id integer not null references findings(id),
+        version text not null,
+        time text not null,
+        result text not null,
+        detail text not null,
+        primary key (finding_id, version)
     );
     create table cases (
         id integer primary key autoincrement,
@@ -84,6 +133,10 @@ MIGRATIONS = (
     """,
 )
 FORMAT_VERSION = len(MIGRATIONS)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def open_database(path: Path, create: bool) -> Database:

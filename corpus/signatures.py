@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ..generators.configuration import Configuration, Frontend
 from ..generators.formats import FloatFormat
-from ..generators.graph import Node
-from ..generators.ops import CONSTANT, EXTF, FOR, TRUNCF, WHILE, Form
+from ..generators.graph import Node, Spelling
+from ..generators.ops import BROADCAST, CONSTANT, EXTF, FOR, TRUNCF, WHILE, Form
 from ..generators.program import Program
 from ..generators.targets import Family
 from .case import Case, Failure
@@ -26,7 +26,9 @@ _WHAT_HAPPENS = {
 }
 _OPS_IN_TITLE = 3
 _MESSAGE_IN_TITLE = 100
-_DETAILS = re.compile(r"( that was explicitly marked|: +(%\S+ = )?\"\w+\.| for backend #).*|0x[0-9a-f]+: ")
+_DETAILS = re.compile(
+    r"( that was explicitly marked|: +(%\S+ = )?\"\w+\.| for backend #|, see attribute).*|0x[0-9a-f]+: "
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,13 @@ def symptom_of(failure: Failure) -> str:
     """All that the log alone can say about which bug this is."""
     diagnosis = diagnose(failure.outcome, failure.log)
     return " | ".join(filter(None, (failure.outcome, diagnosis.message, diagnosis.pass_name, *diagnosis.frames)))
+
+
+def is_same_failure(first: Failure, second: Failure) -> bool:
+    """For two builds. Passes are renamed and frames inlined, so only the message and the innermost frame count."""
+    a, b = (diagnose(each.outcome, each.log) for each in (first, second))
+    frames_agree = not a.frames or not b.frames or not set(a.frames).isdisjoint(b.frames)
+    return first.outcome is second.outcome and a.message == b.message and frames_agree
 
 
 def name_failure(case: Case, failure: Failure, is_reduced: bool) -> Name:
@@ -69,9 +78,13 @@ def _shortened(diagnosis: Diagnosis) -> str:
 def describe_ops(program: Program) -> str:
     """Such as `truncf from f32 to fp8, then fp8 addf`."""
     nodes = [node for node in program.all_nodes if node.op is not CONSTANT]
-    if len(nodes) > _OPS_IN_TITLE:
-        return f"{_describe(nodes[-1])} after {len(nodes) - 1} other ops"
-    return ", then ".join(map(_describe, nodes))
+    weights = [node for node in program.nodes if node.attributes.cycle]
+    given = "".join(f" of a {'resource' if e.spelling is Spelling.GENERIC else 'dense'} constant" for e in weights[:1])
+    if len(nodes) <= _OPS_IN_TITLE:
+        return ", then ".join(map(_describe, nodes)) + given
+    # The ops that are not elementwise say most about what kind of program it is.
+    telling = [node for node in nodes if not node.op.is_elementwise and node.op is not BROADCAST][:2] or nodes[-1:]
+    return f"{' and '.join(dict.fromkeys(map(_describe, telling)))} among {len(nodes)} ops"
 
 
 def _describe(node: Node) -> str:

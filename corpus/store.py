@@ -3,19 +3,22 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 from ..generators.configuration import Configuration
 from ..generators.errors import UserError
+from ..generators.formats import FloatFormat
+from ..generators.releases import age_key
 from .documents import lesson_from_json, lesson_to_json, reproducer_from_json, reproducer_to_json
-from .finding import Discovery, Finding
+from .finding import Discovery, Finding, Triage
+from .history import History
 from .knowledge import Knowledge, Lesson
-from .outcomes import KINDS, Outcome, Status
+from .outcomes import KINDS, Outcome, Recheck, Status
 from .reproducer import Reproducer
-from .schema import open_database
+from .schema import now, open_database
 from .tally import Progress
 from .triggers import Trigger
 
@@ -27,6 +30,7 @@ class Store:
     def __init__(self, path: Path | str, create: bool = False) -> None:
         self.path = Path(path)
         self._db = open_database(self.path, create)
+        self.history = History(self._db)
 
     def __enter__(self) -> Self:
         return self
@@ -68,19 +72,22 @@ class Store:
         return [(row["id"], reproducer_from_json(json.loads(row["document"]))) for row in rows]
 
     def knowledge(self, configuration: Configuration) -> Knowledge:
+        """A fixed finding excuses nothing, so that its return is noticed. On a version before its fix it still does."""
+        fixed = self._db.execute("select signature, fixed_in from findings where status = 'fixed'").fetchall()
+        gone = {each for each, version in fixed if not version or age_key(configuration.version) >= age_key(version)}
         rows = self._db.table("lessons").rows_where("scope in (?, ?)", _scopes(configuration), order_by="id")
-        lessons = [_lesson(row["signature"], row["document"]) for row in rows]
+        lessons = [_lesson(row["signature"], row["document"]) for row in rows if row["signature"] not in gone]
         triggers = tuple(each for each in lessons if isinstance(each, Trigger))
         return Knowledge(triggers, tuple(each for each in lessons if not isinstance(each, Trigger)))
 
-    def start_campaign(self, seed: int, options: Mapping[str, Any]) -> int:
-        return self._insert("campaigns", started=_now(), seed=seed, options=json.dumps(options))
+    def start_campaign(self, seed: int, version: str, options: Mapping[str, Any]) -> int:
+        return self._insert("campaigns", started=now(), seed=seed, version=version, options=json.dumps(options))
 
     def save_progress(self, campaign_id: int, progress: Progress, ended: bool = False) -> None:
         changes = {
             "seconds": progress.seconds,
             "programs": progress.programs,
-            "ended": _now() if ended else None,
+            "ended": now() if ended else None,
         }
         self._db.table("campaigns").update(campaign_id, changes)
         rows = [
@@ -88,6 +95,49 @@ class Store:
             for name, target in progress.targets.items()
         ]
         self._db.table("tallies").insert_all(rows, replace=True)
+
+    def add_sample(self, campaign_id: int, progress: Progress) -> None:
+        known_hits = sum(each.tally.known_hits for each in progress.targets.values())
+        counts = {"programs": progress.programs, "findings": len(progress.new_findings), "known_hits": known_hits}
+        self._db.table("samples").insert(
+            {"campaign_id": campaign_id, "seconds": progress.seconds, **counts}, ignore=True
+        )
+
+    def add_coverage(self, campaign_id: int, target: str, cases: Mapping[tuple[str, str, str], int]) -> None:
+        """`cases` is by op, type and result."""
+        self._db.conn.executemany(
+            "insert into coverage values (?, ?, ?, ?, ?, ?) on conflict do update set cases = cases + excluded.cases",
+            ((campaign_id, target, *key, count) for key, count in cases.items()),
+        )
+
+    def add_recheck(
+        self, finding: Finding, version: str, result: Recheck, detail: str, may_change_status: bool = True
+    ) -> None:
+        row = {"finding_id": finding.id, "version": version, "time": now(), "result": result, "detail": detail}
+        self._db.table("rechecks").insert(row, replace=True)
+        triage = self.history.triage(finding.id)
+        is_current = age_key(version) >= age_key(finding.reproducer.configuration.version)
+        # A flaky finding passes now and then without being fixed. A duplicate or an ignored one stays what it is.
+        is_open = triage.status in (Status.NEW, Status.CONFIRMED, Status.REPORTED) and not finding.is_flaky
+        if may_change_status and result is Recheck.PASSES and is_current and is_open:
+            self.history.record(
+                finding.id, replace(triage, status=Status.FIXED, fixed_in=version), f"passes on {version}"
+            )
+        elif may_change_status and result is Recheck.SAME:
+            self._reopen(finding.id, version)
+
+    def rechecks(self, finding_id: int) -> dict[str, Recheck]:
+        """By version, the oldest first."""
+        rows = self._db.execute("select version, result from rechecks where finding_id = ?", [finding_id]).fetchall()
+        return {version: Recheck(result) for version, result in sorted(rows, key=lambda row: age_key(row[0]))}
+
+    def set_releases(self, finding_id: int, first_bad: str | None, first_fixed: str | None) -> None:
+        self._db.table("findings").update(finding_id, {"first_bad": first_bad, "first_fixed": first_fixed})
+
+    def _reopen(self, finding_id: int, version: str) -> None:
+        triage = self.history.triage(finding_id)
+        if triage.status is Status.FIXED and (not triage.fixed_in or age_key(version) >= age_key(triage.fixed_in)):
+            self.history.record(finding_id, replace(triage, status=Status.NEW, fixed_in=""), f"returned in {version}")
 
     def add_pending(self, campaign_id: int, reproducer: Reproducer) -> int:
         return self._add_case("pending", None, campaign_id, reproducer)
@@ -102,22 +152,25 @@ class Store:
             " on conflict do update set count = count + excluded.count",
             [target, count, signature],
         )
-        self._db.execute("update findings set last_seen = ? where signature = ?", [_now(), signature])
+        self._db.execute("update findings set last_seen = ? where signature = ?", [now(), signature])
 
     def add_discovery(self, campaign_id: int, discovery: Discovery, original: Reproducer) -> int | None:
-        """Counts a hit, and returns the finding's id if it is new."""
+        """Counts a hit, and returns the finding's id if it is new, or was fixed and has returned."""
         findings = self._db.table("findings")
         known = next(iter(findings.rows_where("signature = ?", [discovery.name.signature])), None)
         details = {
             "kind": discovery.reproducer.outcome.value,
             "title": discovery.name.title,
+            "ops": json.dumps(discovery.reproducer.ops),
+            "types": json.dumps(_types_of(discovery.reproducer)),
+            "version": discovery.reproducer.configuration.version,
             "reduced": discovery.is_reduced,
             "flaky": discovery.is_flaky,
             "reduction_seconds": discovery.cpu_seconds,
         }
         if known is None:
             identity = {"signature": discovery.name.signature}
-            times = {"first_seen": _now(), "last_seen": _now()}
+            times = {"first_seen": now(), "last_seen": now()}
             finding_id = self._insert("findings", campaign_id=campaign_id, **identity, **details, **times)
             self._add_case("original", finding_id, campaign_id, original)
             self._add_case("reduced", finding_id, campaign_id, discovery.reproducer)
@@ -127,9 +180,10 @@ class Store:
             self._db.table("cases").delete_where("finding_id = ? and role = 'reduced'", [finding_id])
             self._add_case("reduced", finding_id, campaign_id, discovery.reproducer)
         else:
-            finding_id = None
+            finding_id = known["id"]
         self.add_hits(discovery.name.signature, original.configuration.target.name)
-        return finding_id if known is None else None
+        self._reopen(finding_id, original.configuration.version)
+        return finding_id if known is None or self.history.triage(finding_id) != Triage.of(known) else None
 
     def add_lesson(self, configuration: Configuration, lesson: Lesson) -> None:
         narrow, wide = _scopes(configuration)
@@ -142,7 +196,7 @@ class Store:
 
     def add_fault(self, campaign_id: int, traceback: str, subject: str) -> None:
         if self._db.table("faults").count_where("campaign_id = ?", [campaign_id]) < _FAULTS_PER_CAMPAIGN:
-            self._insert("faults", campaign_id=campaign_id, seen=_now(), traceback=traceback, subject=subject)
+            self._insert("faults", campaign_id=campaign_id, seen=now(), traceback=traceback, subject=subject)
 
     def _finding(self, row: Mapping[str, Any]) -> Finding:
         hits = self._db.table("hits").rows_where("finding_id = ?", [row["id"]], order_by="count desc, target")
@@ -150,13 +204,15 @@ class Store:
             row["id"],
             Outcome(row["kind"]),
             row["title"],
-            Status(row["status"]),
+            Triage.of(row),
             {each["target"]: each["count"] for each in hits},
             bool(row["reduced"]),
             bool(row["flaky"]),
             row["first_seen"],
             row["last_seen"],
             self._case_of(row["id"], "reduced"),
+            row["first_bad"],
+            row["first_fixed"],
         )
 
     def _case_of(self, finding_id: int, role: str) -> Reproducer:
@@ -186,12 +242,19 @@ def _lesson(signature: str, document: str) -> Lesson:
     return lesson_from_json(signature, json.loads(document))
 
 
+def _types_of(reproducer: Reproducer) -> list[str]:
+    """Those in the program, and those that were seen to fail in their place."""
+    own = (value.element for value in reproducer.program.values) if reproducer.program else ()
+    alike = (each.name for each in reproducer.probes if (each.aspect, each.result) == ("type", "same"))
+    return list(dict.fromkeys([*(each.name for each in own if isinstance(each, FloatFormat)), *alike]))
+
+
 def _is_better(discovery: Discovery, known: Finding) -> bool:
     """A reproducer that repeats beats one that does not. Then the more severe wins, and then the plainer."""
 
     def rank(found: Discovery | Finding) -> tuple[int, ...]:
         case = found.reproducer
-        plainness = (bool(case.python), len(case.configuration.flags), len(case.source))
+        plainness = (not case.probes, bool(case.python), len(case.configuration.flags), len(case.source))
         return found.is_flaky, not found.is_reduced, KINDS.index(case.outcome), *plainness
 
     return rank(discovery) < rank(known)
@@ -206,7 +269,3 @@ def _scopes(configuration: Configuration) -> list[str]:
     compiler, target = configuration.compiler, configuration.target
     narrow = (compiler, configuration.version, target.name, *configuration.features)
     return [" ".join(narrow), f"{compiler} {target.family}"]
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -20,6 +20,10 @@ class Tally:
     """Cases that had an op taken out or a type changed, because it brings on a known failure or refusal."""
     witnessed: int = 0
     """Cases that eager torch ran too."""
+    excused: int = 0
+    """Cases that passed, but for elements that a known finding spoils. Those count as not checked."""
+    known_hits: int = 0
+    """Cases that failed with nothing but known findings."""
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     coverage: Coverage = field(default_factory=Coverage)
     unchecked_because: Counter[str] = field(default_factory=Counter)
@@ -41,6 +45,8 @@ class Tally:
         self.executed += other.executed
         self.steered += other.steered
         self.witnessed += other.witnessed
+        self.excused += other.excused
+        self.known_hits += other.known_hits
         self.outcomes += other.outcomes
         self.coverage += other.coverage
         self.unchecked_because += other.unchecked_because
@@ -65,6 +71,8 @@ class TargetProgress:
             "executed": tally.executed,
             "steered": tally.steered,
             "witnessed": tally.witnessed,
+            "excused": tally.excused,
+            "known_hits": tally.known_hits,
             "outcomes": {each.value: tally.outcomes[each] for each in Outcome if tally.outcomes[each]},
             "unchecked_because": dict(tally.unchecked_because.most_common()),
             "elements": tally.coverage.elements,

@@ -31,8 +31,10 @@ def configuration_at(options: Options, index: int, base: Configuration) -> Confi
     configuration = replace(base, frontend=frontend)
     if not options.vary_flags:
         return configuration
-    configuration = varied(configuration, SeededChoices("flags", options.seed, block_of(options, index).start))
-    if stand_ins(configuration, options.space) is None:
+    configuration = varied(
+        configuration, SeededChoices("flags", options.seed, block_of(options, index).start), options.unknown_flags
+    )
+    if stand_ins(configuration, options.space) is None and SMALL_FLOAT_EMULATION not in options.unknown_flags:
         # The target would refuse every program with such a type.
         return with_flags(configuration, [SMALL_FLOAT_EMULATION])
     return configuration

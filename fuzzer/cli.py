@@ -13,6 +13,7 @@ from .commands.doctor import doctor
 from .commands.emulate import emulate
 from .commands.findings import export, findings, show
 from .commands.run import run
+from .commands.triage import bisect, mark, recheck, undo
 
 # Options that may stand before the command, with how many words each takes.
 _SHARED_OPTIONS = {"--db": 2, "--json": 1}
@@ -69,7 +70,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, findings, show, export, doctor, bundle, run_bundle, emulate],
+    commands=[run, findings, show, mark, undo, export, recheck, bisect, doctor, bundle, run_bundle, emulate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="lpfuzz")

@@ -11,19 +11,20 @@ from ..corpus.knowledge import Knowledge
 from ..corpus.outcomes import Outcome
 from ..corpus.reproducer import Reproducer
 from ..corpus.tally import OWN_FAULT, Tally
-from ..generators.builder import generate_program
 from ..generators.choices import SeededChoices
 from ..generators.errors import MachineError
 from ..generators.inputs import generate_inputs
+from ..generators.interest import Combination, Interest, candidates, combinations_in, format_of
 from ..generators.ops import Form
 from ..generators.program import Program
 from ..generators.retyping import with_formats
 from ..generators.space import ProgramSpace
 from .harness import Attempt, Harness, Pack
+from .limits import cpu_seconds_used
 from .steering import stand_ins, steer_around
 from .verdict import Verdict, judge, reproducer_of
 
-# How often a program keeps a known trigger, so that hits are counted and a fix would be seen.
+# How often a program is not steered around known findings, so that hits are counted and a fix would be seen.
 _RETRY_PERCENT = 3
 
 
@@ -46,6 +47,13 @@ class FuzzReport:
     """What was compiled, if the unit is asked to keep it."""
     broken_packs: int = 0
     """Cases that failed in a pack, and so cost it a compile."""
+    tried: list[Combination] = field(default_factory=list)
+    timed: list[tuple[int, int, float]] = field(default_factory=list)
+    """An op, a type, and the CPU-seconds of a program that held them."""
+    grid: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    """Cases by op, type and result."""
+    unsteered: set[Program] = field(default_factory=set)
+    """Programs whose known bugs count as hits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,34 +66,43 @@ class FuzzUnit:
     pack_size: int
     steer: bool
     keeps_packs: bool = False
+    interest: Interest | None = None
 
     def __call__(self) -> FuzzReport:
         report = FuzzReport()
         for pack in self._packs(report):
+            started = cpu_seconds_used()
             self._run_guarded(pack, report)
+            seconds = (cpu_seconds_used() - started) / len(pack)
+            report.timed += ((op, element, seconds) for op, element, _ in combinations_in(e.program for e in pack))
         return report
 
     def _packs(self, report: FuzzReport) -> Iterator[list[Case]]:
         together: list[Case] = []
         for index in self.indices:
-            generated = generate_program(self.space, self.seed, index)
-            program = self._in_accepted_formats(generated)
-            case = Case(self.harness.configuration, program, generate_inputs(program, self.seed, index))
-            if self.steer and self.knowledge.is_triggered_by(case):
-                retry = SeededChoices("retry", self.seed, index).percent(_RETRY_PERCENT)
-                steered = None if retry else steer_around(case, self.knowledge)
-                if steered is None:
-                    yield [case]
-                    continue
-                case = steered
-            report.tally.steered += case.program != generated
-            if _is_slow_to_compile(case):
+            case = self._case(index, report)
+            if _is_slow_to_compile(case) or (self.steer and self.knowledge.is_triggered_by(case)):
                 yield [case]
             else:
                 together.append(case)
         # Packs of even size, since a small last one would cost as much to start as the others.
         count = math.ceil(len(together) / self.pack_size)
         yield from (together[at::count] for at in range(count))
+
+    def _case(self, index: int, report: FuzzReport) -> Case:
+        """If steering leaves nothing of the best candidate, the next takes its place."""
+        avoids = self.steer and not SeededChoices("retry", self.seed, index).percent(_RETRY_PERCENT)
+        cases = []
+        for generated in candidates(self.space, self.seed, index, self.interest):
+            program = self._in_accepted_formats(generated)
+            report.tried += combinations_in([generated])
+            cases.append(Case(self.harness.configuration, program, generate_inputs(program, self.seed, index)))
+            if steered := steer_around(cases[-1], self.knowledge) if avoids else cases[-1]:
+                report.tally.steered += steered.program != generated or len(cases) > 1
+                if not avoids:
+                    report.unsteered.add(steered.program)
+                return steered
+        return cases[0]
 
     def _in_accepted_formats(self, program: Program) -> Program:
         if self.steer and (formats := stand_ins(self.harness.configuration, self.space)):
@@ -110,13 +127,18 @@ class FuzzUnit:
                 self._run_guarded(pack[len(pack) // 2 :], report)
             return
         report.suspects += suspects
+        verdicts = [each if each.attempt.case.program in report.unsteered else each.excused() for each in verdicts]
         # Triage counts the hits of the cases that it gets.
         report.hits.update(
-            signature for each in (*verdicts, *joint) if not each.is_unexplained for signature in each.known
+            signature
+            for each in (*verdicts, *joint)
+            if not each.is_unexplained and not each.is_clean
+            for signature in each.known
         )
         report.broken_packs += sum(each.failure is not None for each in attempts) if len(pack) > 1 else 0
         for verdict in verdicts:
             report.tally.add(verdict.tally)
+            report.grid.update(_grid_cells(verdict))
             if verdict.own_error:
                 report.faults.append(Fault(verdict.own_error, repr(verdict.attempt.case.program)))
         if self.keeps_packs:
@@ -142,6 +164,16 @@ class FuzzUnit:
 
     def _needs_triage(self, verdict: Verdict) -> bool:
         return verdict.is_unexplained and (self.steer or verdict.outcome is not Outcome.UNSUPPORTED)
+
+
+def _grid_cells(verdict: Verdict) -> set[tuple[str, str, str]]:
+    """Which op failed is only known after triage, so a failure says nothing here."""
+    nodes = [node for node in verdict.attempt.case.program.all_nodes if node.operands]
+    result = {Outcome.PASS: "passing", Outcome.NOT_RUN: "compiled"}.get(verdict.outcome)
+    if verdict.outcome is Outcome.UNSUPPORTED:
+        refused = verdict.attempt.case.configuration.refused_formats
+        nodes, result = [each for each in nodes if getattr(format_of(each), "name", "") in refused], "unsupported"
+    return {(node.op.name, own.name, result) for node in nodes if result and (own := format_of(node))}
 
 
 def _is_slow_to_compile(case: Case) -> bool:

@@ -10,6 +10,7 @@ from ..generators.configuration import Configuration
 from ..generators.graph import TensorType
 from ..generators.printers.frontends import PRINTERS
 from ..generators.printers.source import Origin, Source
+from ..generators.releases import mlir_in
 from .compilers.compiler import Artifact, Compiler
 from .devices.device import Call, Device, Outputs
 from .limits import Limits
@@ -64,13 +65,13 @@ class Harness:
         return self.device.execution if self.device else Execution.COMPILED
 
     def alone(self, case: Case) -> Attempt:
-        return self._together([case])[0][0]
+        return self.together([case])[0][0]
 
     def packed(self, cases: list[Case]) -> tuple[list[Attempt], list[Attempt]]:
         """An attempt for each case, in order, and the failures that need several cases together."""
         if not cases:
             return [], []
-        attempts, culprit = self._together(cases)
+        attempts, culprit = self.together(cases)
         failure = attempts[0].failure
         if failure is None or len(cases) == 1:
             return attempts, []
@@ -86,7 +87,7 @@ class Harness:
             joint.append(Attempt(joined(cases), attempts[0].compiled, failure))
         return parts, joint
 
-    def _together(self, cases: list[Case]) -> tuple[list[Attempt], int | None]:
+    def together(self, cases: list[Case]) -> tuple[list[Attempt], int | None]:
         """One compile and one run. Also the position of the case that a diagnostic points at."""
         source = source_of(cases)
         artifact = self.compiler.compile(source, cases[0].configuration, self._limits_for(cases))
@@ -110,7 +111,9 @@ class Harness:
 
 
 def source_of(cases: list[Case]) -> Source:
-    return PRINTERS[cases[0].configuration.frontend]([case.program for case in cases])
+    configuration = cases[0].configuration
+    source = PRINTERS[configuration.frontend]([case.program for case in cases])
+    return replace(source, text=mlir_in(configuration.version, source.text))
 
 
 def _may_have_caused(part: Attempt, failure: Failure) -> bool:

@@ -8,7 +8,7 @@ from ..corpus.tally import TargetProgress
 from ..generators.configuration import Configuration
 from ..generators.targets import Target
 from .blocks import BLOCK_SIZE
-from .compilers.compiler import Compiler
+from .compilers.iree import IreeCompiler
 from .devices.selection import NoDevice, device_for
 from .harness import Harness
 from .limits import Limits
@@ -47,11 +47,14 @@ class Lane:
 
 
 def lanes_for(
-    compiler: Compiler, target: Target, device: str, strict: bool, limits: Limits, flags: Sequence[str] = ()
+    compiler: IreeCompiler, target: Target, device: str, strict: bool, limits: Limits, flags: Sequence[str] = ()
 ) -> list[Lane]:
     """One for each variant of the target. They share their counts. `flags` are the user's."""
     harnesses, reasons = [], []
-    for variant in target.variants:
+    unknown = (
+        compiler.unknown_flags(flag for each in target.variants for flag in each.flags) if target.variants[1:] else ()
+    )
+    for variant in (each for each in target.variants if set(each.flags).isdisjoint(unknown)):
         configuration = Configuration(
             target,
             compiler.name,
@@ -61,7 +64,9 @@ def lanes_for(
             strict=strict,
         )
         # A set-up that has failed once is not tried again for each variant.
-        chosen = reasons[0] if len(reasons) == len(harnesses) > 0 else device_for(configuration, device)
+        chosen = (
+            reasons[0] if len(reasons) == len(harnesses) > 0 else device_for(configuration, device, compiler.runner)
+        )
         if isinstance(chosen, NoDevice):
             reasons.append(chosen)
         harnesses.append(Harness(configuration, compiler, None if isinstance(chosen, NoDevice) else chosen, limits))

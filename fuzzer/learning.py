@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from ..corpus.case import Case
 from ..corpus.conditions import Conditions
 from ..corpus.knowledge import Knowledge
@@ -12,9 +14,11 @@ from ..generators.expansion import nested
 from ..generators.formats import FLOATS, ElementType
 from ..generators.graph import Node, Spelling, Value
 from ..generators.ops import OPS, Form
-from ..generators.program import Program
+from ..generators.program import Program, with_values
 from .reduction import plain_ops
 from .reduction.driver import Reduction
+
+_TILE = (16, 64)
 
 
 def trigger_of(reduction: Reduction, original: Case, model: Trigger | None) -> Trigger:
@@ -33,7 +37,20 @@ def trigger_of(reduction: Reduction, original: Case, model: Trigger | None) -> T
         siblings, everywhere = _failing_siblings(reduction), _fails_in_every_spelling(reduction)
     conditions = Conditions(None if everywhere else frontend, subject.case.configuration.flags)
     any_spelling = everywhere or frontend is Frontend.TORCH
-    return Trigger("", reduction.symptom, subject.program, siblings, any_spelling, scalars, conditions)
+    spares_tiles = model.spares_tiles if model else not scalars and _spares_tiles(reduction)
+    return Trigger("", reduction.symptom, subject.program, siblings, any_spelling, scalars, conditions, spares_tiles)
+
+
+def _spares_tiles(reduction: Reduction) -> bool:
+    """A pattern stands for all that is larger. That would be too much if only small or odd shapes fail."""
+    subject = reduction.subject
+    program = subject.program
+    if program.symbols or not all(node.op.is_elementwise for node in program.nodes):
+        return False
+    tiled = with_values(program, lambda value: replace(value, type=replace(value.type, shape=_TILE)))
+    arrays = {new: np.resize(subject.arrays[old], _TILE) for old, new in zip(program.inputs, tiled.inputs, strict=True)}
+    case = subject.edited(tiled.nodes, tiled.results, arrays)
+    return case is not None and reduction.has_time and not _fails(reduction, case)
 
 
 def model_for(reduction: Reduction, knowledge: Knowledge) -> Trigger | None:

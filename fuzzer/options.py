@@ -28,6 +28,8 @@ class Options:
     save_cases: Path | None = None
     frontends: tuple[Frontend, ...] = (Frontend.LINALG,)
     vary_flags: bool = True
+    unknown_flags: frozenset[str] = frozenset()
+    """Varied flags that the compiler under test lacks."""
 
     def to_json(self) -> Json:
         return {

@@ -16,11 +16,13 @@ from .differential import compare
 from .harness import Harness
 from .learning import failing_kin, model_for, trigger_of
 from .limits import cpu_seconds_used
+from .probing import blame_of, probes_of
 from .reduction import loops, opening, plain_inputs, plain_ops, settings, shapes, slicing
 from .reduction.driver import Reduction
 from .verdict import Verdict, attempt_of, judge, reproducer_of
 
 REDUCTION_CPU_SECONDS = 45
+_PROBING_CPU_SECONDS = 5
 # A known bug by a new way only has its trigger to teach.
 _KNOWN_BUG_CPU_SECONDS = 8
 # A symptom with more triggers than this has had its sweep of all ops.
@@ -132,6 +134,9 @@ class TriageUnit:
             if rest.wrong and (rest.wrong, rest.known) != (confirmed.wrong, confirmed.known):
                 others.append(reproducer_of(rest, harness))
         seconds = cpu_seconds_used() - started
+        if all(each.signature != name.signature for each in (*self.knowledge.triggers, *self.knowledge.deviations)):
+            reduction.start_probing(_PROBING_CPU_SECONDS)
+            reproducer = replace(reproducer, blame=blame_of(reduction), probes=probes_of(reduction))
         answers, alike = compare(reduction.best, harness, self.peers)
         discovery = Discovery(name, replace(reproducer, answers=answers), is_reduced, False, seconds)
         is_pattern = [isinstance(each, Trigger) and each.pattern == reproducer.program for each in lessons] == [True]

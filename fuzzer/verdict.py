@@ -40,6 +40,20 @@ class Verdict:
     """Whether eager torch ran it, and agreed with the oracle."""
     own_error: str = ""
     """How eager torch contradicted the oracle."""
+    excusable: int = 0
+    """How many of the wrong elements known bugs explain."""
+
+    @property
+    def is_clean(self) -> bool:
+        return self.outcome in (Outcome.PASS, Outcome.NOT_RUN)
+
+    def excused(self) -> "Verdict":
+        """A known bug that depends on values cannot be steered around, so the elements that it spoils go unjudged."""
+        if self.wrong or not self.excusable:
+            return self
+        checked, pinned = (max(0, each - self.excusable) for each in (self.coverage.checked, self.coverage.pinned))
+        coverage = replace(self.coverage, checked=checked, pinned=pinned)
+        return replace(self, outcome=Outcome.PASS if checked else self.outcome, coverage=coverage)
 
     @property
     def is_unexplained(self) -> bool:
@@ -56,6 +70,8 @@ class Verdict:
             tally = Tally.unchecked(1, _CONTRADICTED if self.own_error else lines[0].removeprefix("error: "))
         executed = attempt.outputs is not None and self.outcome is not Outcome.UNCHECKED
         counts = {"compiled": attempt.compiled, "executed": executed, "witnessed": self.is_witnessed}
+        counts["excused"] = self.outcome is Outcome.PASS and self.excusable > 0
+        counts["known_hits"] = self.outcome in KINDS and not self.is_unexplained
         return replace(tally, coverage=self.coverage, **{name: int(each) for name, each in counts.items()})
 
     def narrowed(self) -> "Verdict":
@@ -121,7 +137,8 @@ def _with_wrong(verdict: Verdict, number: int, wrong: list[np.ndarray], knowledg
     culprits = deviations if explains_some(left) else []
     if len(culprits) > 1:
         culprits = [each for each in culprits if explains_some(left_by([each]))] or culprits
-    verdict = replace(verdict, known=verdict.known | {each.signature for each in culprits})
+    excusable = verdict.excusable + sum(int(a.sum() - b.sum()) for a, b in zip(wrong, left, strict=True))
+    verdict = replace(verdict, known=verdict.known | {each.signature for each in culprits}, excusable=excusable)
 
     spot = _first(left)
     approximates = any(n.op.is_approximate for each in nested(case.program, contract.frontend) for n in each.nodes)

@@ -53,4 +53,8 @@ def build_program(choices: Choices, space: ProgramSpace) -> Program:
     choices.repeat(step)
     while draft.op_count > space.max_ops:
         draft.nodes.pop()
+    # What is left out leaves an input in its place.
+    draft.nodes = list(filter(space.can_say, draft.nodes))
+    if not draft.op_count:
+        return build_program(choices, space)
     return draft.finish()

@@ -1,6 +1,6 @@
 """The compiler flags that a campaign varies. Those that grant a freedom are named in `oracles/contracts.py`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -54,12 +54,12 @@ VARIATIONS = (
 _VARIATION_OF = {flag: each for each in VARIATIONS for flag in each.flags}
 
 
-def varied(configuration: Configuration, choices: Choices) -> Configuration:
+def varied(configuration: Configuration, choices: Choices, unknown: Collection[str] = ()) -> Configuration:
     """The same choices give each target the same flags, of those that suit it."""
     if choices.percent(_DEFAULT_PERCENT):
         return configuration
     drawn = [(choices.percent(each.percent), choices.one_of(each.flags)) for each in VARIATIONS]
-    return with_flags(configuration, (flag for is_given, flag in drawn if is_given))
+    return with_flags(configuration, (flag for is_given, flag in drawn if is_given and flag not in unknown))
 
 
 def with_flags(configuration: Configuration, flags: Iterable[str]) -> Configuration:

@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from .configuration import Frontend
 from .errors import UserError
 from .formats import DEFAULT_FORMATS, F32, FLOATS, STORAGE, FloatFormat, parse_formats
+from .graph import Node, Spelling
 from .ops import Group, Op, parse_groups
+
+Wording = tuple[object, ...]
+
+
+def wording_of(node: Node) -> Wording:
+    """All that decides which ops of MLIR a node is printed with."""
+    given = node.attributes
+    return node.op, node.spelling is Spelling.PLAIN, given.equation, given.cycle is None, bool(node.result.type.symbols)
 
 
 @dataclass(frozen=True)
@@ -16,6 +25,8 @@ class ProgramSpace:
     max_ops: int = 12
     """Without constants, and with a loop as one op."""
     frontend: Frontend = Frontend.LINALG
+    unknown: frozenset[Wording] = frozenset()
+    """What the compiler under test cannot parse."""
 
     def __post_init__(self) -> None:
         if not self.formats or not self.groups or self.max_ops < 1:
@@ -47,6 +58,10 @@ class ProgramSpace:
 
     def has(self, op: Op) -> bool:
         return not self.is_torch or op.torch is not None
+
+    def can_say(self, node: Node) -> bool:
+        inner = node.attributes.body.nodes if node.attributes.body else ()
+        return wording_of(node) not in self.unknown and all(map(self.can_say, inner))
 
     @property
     def compute_formats(self) -> tuple[FloatFormat, ...]:

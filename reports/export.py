@@ -16,7 +16,7 @@ from ..corpus.witness import witness_of
 from ..oracles.contracts import contract_for
 from ..oracles.expectation import Expectation
 from .logs import excerpt
-from .numbers import answer_rows, witness_rows
+from .numbers import affected_rows, answer_rows, blame_text, witness_rows
 
 # What an earlier export of the finding may have left, which would mislead beside a smaller case.
 _OPTIONAL_FILE = re.compile(r"(input|expected|actual|allowed)_\d+\.(bin|txt)|kernels\.s|repro\.py")
@@ -68,6 +68,8 @@ def export_files(finding: Finding) -> dict[str, bytes]:
         "runners": _runners(reproducer),
         "files": file_arguments(reproducer.inputs, len(reproducer.results)),
         "answer_rows": answer_rows(reproducer),
+        "affected_rows": affected_rows(reproducer),
+        "blame": blame_text(reproducer),
         "marker": diagnose(reproducer.outcome, reproducer.log).marker,
         "witness": witness,
         "witness_rows": rows,

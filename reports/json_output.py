@@ -1,7 +1,9 @@
 """The documents that `--json` prints. Scripts depend on their keys."""
 
 import math
+from dataclasses import asdict
 
+from ..corpus.diagnostics import diagnose
 from ..corpus.finding import Finding
 from ..corpus.tally import Progress, TargetProgress
 from ..corpus.witness import Witness, witness_of
@@ -38,7 +40,6 @@ def finding_json(finding: Finding) -> Json:
         "compiler": reproducer.configuration.compiler,
         "version": reproducer.configuration.version,
         "targets": list(finding.hits),
-        "status": finding.status,
         "hits": sum(finding.hits.values()),
         "ops": reproducer.ops,
         "source": reproducer.source,
@@ -55,6 +56,14 @@ def finding_json(finding: Finding) -> Json:
             }
             for each in reproducer.answers
         ],
+        "frontend": reproducer.configuration.frontend,
+        "python": reproducer.python or None,
+        "blame": reproducer.blame and {"op": reproducer.blame.op, "lines": reproducer.blame.lines},
+        "pass": diagnose(reproducer.outcome, reproducer.log).pass_name or None,
+        "affects": list(map(asdict, reproducer.probes)),
+        **{key: each or None for key, each in asdict(finding.triage).items()},
+        "first_bad": finding.first_bad,
+        "first_fixed": finding.first_fixed,
         "reduced": finding.is_reduced,
         "flaky": finding.is_flaky,
         "first_seen": finding.first_seen,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..corpus.diagnostics import diagnose
 from ..corpus.reproducer import Reproducer
 from ..corpus.witness import Witness
 from ..generators.formats import F32, FloatFormat, element_type_of, to_f64
@@ -70,3 +71,30 @@ def answer_rows(reproducer: Reproducer) -> list[tuple[str, str, str, str]]:
         (each.label, each.execution, each.outcome, "" if each.value is None else with_bits(each.value))
         for each in reproducer.answers
     ]
+
+
+def affected_rows(reproducer: Reproducer) -> list[tuple[str, str]]:
+    """Which types and flags matter, as a label and a list."""
+    labels = {
+        ("type", "same"): "Fails in",
+        ("type", "passes"): "Passes in",
+        ("type", "different"): "Fails in another way in",
+        ("without flag", "same"): "Also fails without",
+        ("without flag", "passes"): "Passes without",
+        ("without flag", "different"): "Fails in another way without",
+    }
+    rows = (
+        (label, [e.name for e in reproducer.probes if (e.aspect, e.result) == key]) for key, label in labels.items()
+    )
+    return [(label, ", ".join(names)) for label, names in rows if names]
+
+
+def blame_text(reproducer: Reproducer) -> str:
+    """The op, and for a failure to compile the pass."""
+    blame, parts = reproducer.blame, []
+    if blame:
+        where = f" (line {blame.lines[-1] if reproducer.python else blame.lines[0]})" if blame.lines else ""
+        parts.append(f"{blame.op}{where}" + ", fused with the ops before it" * (not blame.is_certain))
+    if failed := diagnose(reproducer.outcome, reproducer.log).pass_name:
+        parts.append(f"the pass {failed}")
+    return ", in ".join(parts)

@@ -11,7 +11,7 @@ from ..corpus.outcomes import KINDS, Execution, Outcome
 from ..corpus.tally import Progress, Tally
 from ..corpus.witness import witness_of
 from .logs import excerpt
-from .numbers import answer_rows, witness_rows
+from .numbers import affected_rows, answer_rows, blame_text, witness_rows
 
 _KIND_STYLES = {Outcome.MISMATCH: "bold red", Outcome.CRASH: "red", Outcome.RUNTIME: "red"}
 _SHORT_EXECUTION = {Execution.COMPILED: "compiled", Execution.EMULATED: "emulated", Execution.HARDWARE: "hardware"}
@@ -38,19 +38,25 @@ def finding_line(finding: Finding) -> Text:
 
 
 def finding_details(finding: Finding) -> Text:
-    reproducer = finding.reproducer
+    reproducer, triage = finding.reproducer, finding.triage
     reduced = "reduced" if finding.is_reduced else "not reduced"
     facts = [
-        ("Status", finding.status),
+        ("Status", f"duplicate of {triage.duplicate_of}" if triage.duplicate_of else triage.status),
+        ("Note", triage.note),
+        ("Upstream", triage.url),
         ("Hits", ", ".join(f"{count:,} on {target}" for target, count in finding.hits.items())),
         ("Seen", f"first {finding.first_seen}, last {finding.last_seen}"),
         ("Compiler", reproducer.recipe.build),
         ("This case", f"{reproducer.configuration.label}, {reproducer.execution}, {reduced}"),
+        ("Blame", blame_text(reproducer)),
+        *affected_rows(reproducer),
+        ("First bad", finding.first_bad or ""),
+        ("First fixed", finding.first_fixed or triage.fixed_in),
     ]
     witness = witness_of(reproducer)
     parts = [
         finding_line(finding),
-        _labelled(facts),
+        _labelled([each for each in facts if each[1]]),
         *(Text(each.rstrip(), "cyan") for each in (reproducer.python, reproducer.source) if each),
         _labelled(witness_rows(witness)) if witness else Text(excerpt(reproducer.log)),
         Text(" ".join(reproducer.recipe.compile_command)),
@@ -109,6 +115,8 @@ def _remarks(progress: Progress) -> Iterator[str]:
             differing = len(target.tally.unlike_emulator)
             listed = " --json lists them." * bool(differing)
             yield f"{name}: {differing:,} of {counted(compared, 'case')} differ from the emulator's answers.{listed}"
+        if excused := target.tally.excused:
+            yield f"{name}: {counted(excused, 'case')} passed but for elements that a known finding spoils."
         if witnessed := target.tally.witnessed:
             yield f"{name}: eager torch confirmed the oracle on {counted(witnessed, 'case')}."
         for reason, count in target.tally.unchecked_because.most_common(_REASONS_SHOWN):

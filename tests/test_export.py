@@ -11,9 +11,8 @@ import pytest
 from graphs import one_op
 
 from lpfuzz.corpus.documents import reproducer_from_json, reproducer_to_json
-from lpfuzz.corpus.finding import Finding
+from lpfuzz.corpus.finding import Finding, Triage
 from lpfuzz.corpus.knowledge import Knowledge
-from lpfuzz.corpus.outcomes import Status
 from lpfuzz.fuzzer.compilers.iree import IreeCompiler
 from lpfuzz.fuzzer.verdict import judge, reproducer_of
 from lpfuzz.reports.export import export_finding
@@ -26,7 +25,7 @@ POSIX_TOOLS = ("sh", "awk", "od", "grep", "head", "cut", "cp", "rm", "mkdir", "c
 def exported(harness, graph, folder):
     reproducer = reproducer_of(judge(harness.alone(graph.case(harness.configuration)), Knowledge()), harness)
     hits = {harness.configuration.target.name: 1}
-    export_finding(Finding(1, reproducer.outcome, "A title", Status.NEW, hits, True, False, "", "", reproducer), folder)
+    export_finding(Finding(1, reproducer.outcome, "A title", Triage(), hits, True, False, "", "", reproducer), folder)
     return folder
 
 

@@ -40,7 +40,9 @@ def run_bundle(
 ) -> Progress:
     targets = {h.configuration.target.name: TargetProgress(h.device.name) for _, h in sections if h.device}
     progress, started = Progress(seed, targets), time.monotonic()
-    campaign_id = store.start_campaign(seed, {"targets": list(targets), "bundle": path.name})
+    campaign_id = store.start_campaign(
+        seed, sections[0][0].configuration.version if sections else "", {"targets": list(targets), "bundle": path.name}
+    )
     stop = threading.Event()
     with local_workers(jobs, stop.set) as pool:
         units = (

@@ -1,6 +1,7 @@
 """What `run`, `bundle` and `run-bundle` share: a campaign's options, its start and its summary."""
 
 import math
+import os
 import secrets
 import shlex
 from collections.abc import Callable, Sequence
@@ -13,8 +14,9 @@ import click
 from ...generators.configuration import Frontend
 from ...generators.errors import UserError
 from ...generators.ops import Group
+from ...generators.releases import RELEASES, release_named
 from ...generators.targets import TARGETS, Target, target_named
-from .shared import DEFAULT_DB, console, db_option, json_option, print_json, print_rich
+from .shared import DEFAULT_DB, console, db_option, iree_option, json_option, print_json, print_rich
 
 if TYPE_CHECKING:
     from ...corpus.store import Store
@@ -71,6 +73,7 @@ _CAMPAIGN_OPTIONS = (
         help="How programs are written. Default: both, if torch is installed.",
     ),
     click.option("--compiler", type=click.Choice(["iree"]), default="iree", help="The compiler under test."),
+    iree_option,
     _flag("--strict", "Grant no freedom that skips a rounding or flushes a value."),
     _count("--timeout", "CPU-seconds for one program's compile.", 86400, default=20, show_default=True, metavar="S"),
     _count("--memory", "Address space for one compile.", 4096, default=4, show_default=True, metavar="GIB"),
@@ -97,6 +100,8 @@ def parse_campaign(given: dict[str, Any]) -> tuple[list[Target], "Options"]:
     from ..options import Options, usable_cores
 
     names = (name for each in given["target"] or ["llvm-cpu"] for name in each.split(","))
+    if given["iree"] and not Path(given["iree"]).is_dir() and os.sep not in given["iree"]:
+        release_named(given["iree"])
     space = ProgramSpace.parse(given["dtypes"] or None, given["ops"] or None)
     if stray := [each for each in given["flags"] if not each.startswith("-")]:
         raise UserError(f"{stray[0]!r} is no option. Compiler flags go after `--`, each as one word: --name=value.")
@@ -110,9 +115,14 @@ def parse_campaign(given: dict[str, Any]) -> tuple[list[Target], "Options"]:
         reduce=not given["no_reduce"],
         steer=not given["no_steer"],
         save_cases=given["save_cases"],
-        frontends=_frontends(given["frontend"], space),
+        frontends=_frontends(given["frontend"] or _frontends_for(given["iree"]), space),
         vary_flags=not given["no_vary_flags"],
     )
+
+
+def _frontends_for(iree: str | None) -> list[str]:
+    """Torch programs come from the installed importer, whose output an older release may not read."""
+    return [Frontend.LINALG] if iree in RELEASES[:-1] else []
 
 
 def _frontends(asked: Sequence[str], space: "ProgramSpace") -> tuple[Frontend, ...]:
@@ -135,12 +145,15 @@ def run_campaign(
 ) -> "Progress":
     from ...reports.live import CampaignView
     from ...reports.terminal import counted
-    from ..launch import prepare_lanes, run_locally
+    from ..compilers.iree_builds import iree_named
+    from ..launch import fitted_to, prepare_lanes, run_locally
     from ..limits import Limits
 
     if options.save_cases:
         options.save_cases.mkdir(parents=True, exist_ok=True)
-    lanes = prepare_lanes(devices, given["strict"], Limits(given["timeout"], given["memory"] << 30), given["flags"])
+    compiler, limits = iree_named(given["iree"]), Limits(given["timeout"], given["memory"] << 30)
+    lanes = prepare_lanes(devices, given["strict"], limits, given["flags"], compiler)
+    options = fitted_to(compiler, lanes[0], options)
     names = ", ".join(dict.fromkeys(f"{lane.name} ({lane.harness.execution})" for lane in lanes))
     errors = console(stderr=True)
     errors.print(

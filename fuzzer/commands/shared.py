@@ -21,6 +21,9 @@ db_option = click.option(
     show_default=True,
     help="The database.",
 )
+iree_option = click.option(
+    "--iree", metavar="X", help="A release, installed into a cache on first use, or a folder that holds iree-compile."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on standard output.")
 
 

@@ -1,7 +1,9 @@
 """IREE's compiler, as a child process."""
 
 import re
+import subprocess
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import metadata, util
@@ -14,7 +16,9 @@ from ...corpus.reproducer import MODULE_FILE, SOURCE_STEM
 from ...generators.configuration import Configuration
 from ...generators.errors import MachineError
 from ...generators.printers.source import Source
+from ...generators.releases import flag_in
 from ..limits import Finished, Limits, run_limited
+from .backtraces import with_named_frames
 from .compiler import Artifact, InvalidSourceError
 from .iree_flags import target_flags
 
@@ -25,6 +29,9 @@ _WORKER_FLAGS = ("--mlir-disable-threading", "--mlir-print-ir-after-failure")
 _ENVIRONMENT = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x1000000:glibc.malloc.tcache_count=2000"
 }
+# We name frames ourselves, which is faster, and the same on every machine.
+_ENVIRONMENT["LLVM_DISABLE_SYMBOLIZATION"] = "1"
+_FOLDERS = re.compile(r"(?<![\w:/.])/(?:[\w.+@~-]+/)+")
 _ERROR_LINE = re.compile(rf"^{re.escape(_SOURCE_FILE)}:(\d+):\d+: error", re.M)
 
 
@@ -34,6 +41,8 @@ class IreeCompiler:
     version: str
     name: str = "iree"
     last_phase: str | None = None
+    runner: Path | None = None
+    """The `iree-run-module` that goes with it, if the installed runtime does not."""
 
     @classmethod
     def installed(cls) -> "IreeCompiler":
@@ -51,10 +60,16 @@ class IreeCompiler:
     def command(self, configuration: Configuration) -> tuple[str, ...]:
         overridden = {each.partition("=")[0] for each in configuration.flags}
         selecting = (each for each in target_flags(configuration) if each.partition("=")[0] not in overridden)
-        return ("iree-compile", _SOURCE_FILE, *selecting, *configuration.flags, "-o", MODULE_FILE)
+        flags = (flag_in(self.version, each) for each in (*selecting, *configuration.flags))
+        return ("iree-compile", _SOURCE_FILE, *filter(None, flags), "-o", MODULE_FILE)
+
+    def unknown_flags(self, flags: Iterable[str]) -> frozenset[str]:
+        listed = subprocess.run([self.executable, "--help-hidden"], capture_output=True, text=True, check=False)
+        names = set(re.findall(r"^ +(--[\w-]+)", listed.stdout, re.M))
+        return frozenset(each for each in flags if flag_in(self.version, each).partition("=")[0] not in names)
 
     def shortcuts(self) -> list["IreeCompiler"]:
-        return [replace(self, last_phase=each) for each in ("flow", "executable-targets")]
+        return [replace(self, last_phase=each) for each in ("input", "flow", "executable-targets")]
 
     def compile(self, source: Source, configuration: Configuration, limits: Limits) -> Artifact | Failure:
         stop = [f"--compile-to={self.last_phase}"] if self.last_phase else []
@@ -86,6 +101,7 @@ class IreeCompiler:
             finished = run_limited(command, folder, limits, _ENVIRONMENT)
             written = (folder / MODULE_FILE).read_bytes() if (folder / MODULE_FILE).exists() else b""
         log = finished.output.replace(f"{self.executable.parent}/", "").replace(f"{name}/", "")
+        log = _FOLDERS.sub("", with_named_frames(log, self.executable))
         return Finished(finished.status, log, finished.timed_out), written
 
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import platformdirs
@@ -33,8 +34,13 @@ _ADVICE = (
 )
 
 
+def runtime_release(version: str) -> str:
+    """A local build has no aarch64 runtime of its own, so it gets the installed release's."""
+    return metadata.version("iree-base-runtime") if "+" in version else version
+
+
 def folder_in_shell(version: str) -> str:
-    return f"${{XDG_CACHE_HOME:-$HOME/.cache}}/lpfuzz/aarch64-{version}"
+    return f"${{XDG_CACHE_HOME:-$HOME/.cache}}/lpfuzz/aarch64-{runtime_release(version)}"
 
 
 def launcher_for(version: str) -> Path:

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from ...corpus.outcomes import Execution
 from ...generators.configuration import Configuration
 from ...generators.errors import MachineError, UserError
+from ...generators.releases import DATED_RELEASE
 from ...generators.targets import TARGETS, Family, Target
 from .device import Device
 from .emulator import EmulatorDevice
 from .hardware import lack_of_hardware
 from .native import NativeDevice
-from .qemu import QemuDevice
-from .qemu_setup import launcher_for
+from .qemu_setup import launcher_for, runtime_release
 from .runners import DRIVERS
+from .tool import ToolDevice
 
 
 @dataclass(frozen=True)
@@ -33,21 +36,28 @@ def check_device_fits(wanted: str, targets: Sequence[Target]) -> None:
         raise UserError(f"--device {wanted} runs none of these targets. It runs {fitting}.")
 
 
-def device_for(configuration: Configuration, wanted: str = "auto") -> Device | NoDevice:
-    """`auto` prefers hardware, then an emulator. A device that is asked for by name is there, or an error."""
+def device_for(configuration: Configuration, wanted: str = "auto", runner: Path | None = None) -> Device | NoDevice:
+    """`auto` prefers hardware, then an emulator. A device that is asked for by name is there, or an error.
+
+    `runner` is the `iree-run-module` of a compiler whose modules the installed runtime cannot load.
+    """
     target = configuration.target
     wanted = wanted if _concerns(wanted, target) else "auto"
     if wanted == "none":
         return NoDevice("--device none was given")
+    if configuration.version == DATED_RELEASE:
+        return NoDevice(f"lpfuzz runs nothing from IREE {DATED_RELEASE}")
     lack = lack_of_hardware(configuration)
     # Our look at the hardware can be wrong, as in a container. The canary has the last word.
     if wanted != "emulator" and (wanted != "auto" or lack is None):
-        return NativeDevice(DRIVERS[target.family])
+        native = NativeDevice(DRIVERS[target.family])
+        return ToolDevice(runner, native.name, native.execution, native.driver) if runner else native
     if target.is_emulated_gpu:
-        return EmulatorDevice()
+        is_release = runner is not None and "+" not in configuration.version
+        return NoDevice("the emulator needs the installed release's runtime") if is_release else EmulatorDevice()
     if target.architecture == "aarch64":
         try:
-            return QemuDevice(launcher_for(configuration.version))
+            return ToolDevice(launcher_for(runtime_release(configuration.version)), "qemu", Execution.EMULATED)
         except MachineError as error:
             if wanted == "emulator":
                 raise

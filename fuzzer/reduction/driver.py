@@ -11,7 +11,8 @@ from ...corpus.signatures import symptom_of
 from ...generators.configuration import Configuration
 from ...generators.printers.source import Source
 from ...generators.program import Program
-from ..compilers.compiler import Artifact, Compiler
+from ...generators.releases import RELEASES
+from ..compilers.compiler import Artifact, Compiler, InvalidSourceError
 from ..harness import Harness
 from ..limits import Limits, cpu_seconds_used
 from ..verdict import Verdict, judge
@@ -59,7 +60,7 @@ class Reduction:
     def __init__(self, harness: Harness, knowledge: Knowledge, first: Verdict, cpu_seconds: float) -> None:
         # A failure to compile needs no device.
         device = harness.device if first.attempt.compiled else None
-        self._harness = replace(harness, compiler=_RememberingCompiler(harness.compiler), device=device)
+        self._harness = self._whole = replace(harness, compiler=_RememberingCompiler(harness.compiler), device=device)
         self._knowledge = knowledge
         self._deadline = cpu_seconds_used() + cpu_seconds
         self._tried: set[tuple[Program, Configuration, bytes]] = set()
@@ -84,14 +85,21 @@ class Reduction:
     def take_shortcut(self) -> None:
         """Most candidates do not fail. They need not be compiled beyond the phase in which this case does."""
         whole = self._harness
-        for compiler in () if self.best.attempt.compiled or self.best.outcome in _SLOW else whole.compiler.shortcuts():
+        for compiler in (
+            () if self.best.attempt.compiled or self.best.outcome in _SLOW else whole.compiler.shortcuts()[1:]
+        ):
             self._harness = replace(whole, compiler=compiler)
             if self.fails_alike(self.best.attempt.case):
                 return
         self._harness = whole
 
+    def start_probing(self, cpu_seconds: float) -> None:
+        """Gives it a budget anew, and whole compiles, since a probe says whether a case passes."""
+        self._harness = self._whole
+        self.limit_to(cpu_seconds)
+
     def limit_to(self, cpu_seconds: float) -> None:
-        self._deadline = min(self._deadline, cpu_seconds_used() + cpu_seconds)
+        self._deadline = cpu_seconds_used() + cpu_seconds
 
     def run(self, passes: Sequence[Pass]) -> bool:
         """Goes round the passes until none of them helps. Returns False if the time ran out first."""
@@ -105,39 +113,52 @@ class Reduction:
 
     def fails_alike(self, case: Case) -> Verdict | None:
         """The one place where a candidate is run and compared. It runs alone, as a reader will run it."""
-        verdict = judge(self._harness.alone(case), self._knowledge)
-        wanted, failure = self.best.attempt.failure, verdict.attempt.failure
-        if wanted is None and verdict.wrong:
-            return verdict
-        if wanted and failure and symptom_of(failure) == symptom_of(wanted):
+        try:
+            verdict = self.verdict_on(case)
+        except InvalidSourceError:
+            # An older release may not know the op that a pass has put in.
+            if case.configuration.version == RELEASES[-1]:
+                raise
+            return None
+        if self.is_alike(verdict):
             return verdict
         self._note(verdict)
         return None
 
+    def verdict_on(self, case: Case) -> Verdict:
+        return judge(self._harness.alone(case), self._knowledge)
+
+    def is_alike(self, verdict: Verdict) -> bool:
+        failure = verdict.attempt.failure
+        return symptom_of(failure) == self.symptom if failure else verdict.wrong is not None and not self.symptom
+
     def _improve(self, candidates: Iterable[Case | None]) -> bool:
         for case in self._promising(self._new_and_smaller(candidates)):
+            self._tried.add(self._key(case))
             if verdict := self.fails_alike(case):
                 self.best = verdict
                 return True
         return False
 
     def _new_and_smaller(self, candidates: Iterable[Case | None]) -> Iterator[Case]:
-        size = size_of(self.best.attempt.case)
+        size, offered = size_of(self.best.attempt.case), set()
         for case in candidates:
             if not self.has_time:
                 return
             if case is None or size_of(case) >= size:
                 continue
-            inputs = b"".join(each.tobytes() for each in case.input_sets[0]) if self.best.attempt.compiled else b""
-            key = case.program, case.configuration, inputs
-            if key not in self._tried:
-                self._tried.add(key)
+            if (key := self._key(case)) not in self._tried and key not in offered:
+                offered.add(key)
                 yield case
 
+    def _key(self, case: Case) -> tuple[Program, Configuration, bytes]:
+        inputs = b"".join(each.tobytes() for each in case.input_sets[0]) if self.best.attempt.compiled else b""
+        return case.program, case.configuration, inputs
+
     def _promising(self, cases: Iterator[Case]) -> Iterator[Case]:
-        """Sifts the candidates for a wrong result in packs."""
+        """Sifts the candidates in packs."""
         if self.best.wrong is None:
-            yield from cases
+            yield from cases if self.best.outcome in _SLOW else self._perhaps_failing(cases)
             return
         program, configuration = self.best.attempt.case.program, self.best.attempt.case.configuration
         compilable = (case for case in cases if case.program == program or not self._knowledge.is_triggered_by(case))
@@ -153,7 +174,25 @@ class Reduction:
                 if verdict.wrong:
                     yield attempt.case
                 else:
+                    self._tried.add(self._key(attempt.case))
                     self._note(verdict)
+
+    def _perhaps_failing(self, cases: Iterator[Case]) -> Iterator[Case]:
+        """A pack that goes through clears all its candidates at once."""
+        yield from itertools.islice(cases, 2)
+        for _, group in itertools.groupby(cases, lambda case: case.configuration):
+            while pack := list(itertools.islice(group, _PACK_SIZE)):
+                if len(pack) > 2:
+                    try:
+                        attempts, culprit = self._harness.together(pack)
+                    except InvalidSourceError:
+                        yield from pack
+                        continue
+                    if attempts[0].failure is None:
+                        self._tried.update(map(self._key, pack))
+                        continue
+                    pack.insert(0, pack.pop(culprit or 0))
+                yield from pack
 
     def _note(self, verdict: Verdict) -> None:
         if verdict.is_unexplained and verdict.attempt.failure:

@@ -3,14 +3,19 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from ...corpus.case import Case
 from ...generators.formats import F32, FLOATS, to_f64
 from ...generators.graph import Node, Spelling
+from ...generators.inputs import InputKind, make_inputs
 from ...generators.ops import CONSTANT, PREDICATES
-from ...generators.program import InvalidProgramError, Program
+from ...generators.program import InputSet, InvalidProgramError, Program
 from ...generators.retyping import Formats, with_formats
 from ...generators.sketch import bits_of
 from .subject import Subject
+
+_BOUNDARY_ELEMENTS = 150
 
 
 def respelled(node: Node, spelling: Spelling) -> Node:
@@ -49,7 +54,8 @@ def widen_types(subject: Subject) -> Iterator[Case | None]:
     yield from (retyped(subject, {each: F32}) for each in narrow)
 
 
-def retyped(subject: Subject, formats: Formats) -> Case | None:
+def retyped(subject: Subject, formats: Formats, with_boundaries: bool = False) -> Case | None:
+    """With `with_boundaries`, inputs are the boundary values of the new types, where a bug at an edge would show."""
     try:
         program = with_formats(subject.program, formats)
     except InvalidProgramError:
@@ -58,4 +64,15 @@ def retyped(subject: Subject, formats: Formats) -> Case | None:
         new: array if new.element is old.element else new.element.cast(to_f64(array))
         for old, new, array in zip(subject.program.inputs, program.inputs, subject.case.input_sets[0], strict=True)
     }
-    return subject.edited(program.nodes, program.results, arrays)
+    case = subject.edited(program.nodes, program.results, arrays)
+    if case is None or not with_boundaries or not subject.wrong:
+        return case
+    return replace(case, input_sets=case.input_sets + _boundary_inputs(case.program))
+
+
+def _boundary_inputs(program: Program) -> tuple[InputSet, ...]:
+    """The smaller the program, the more sets it takes to meet every boundary."""
+    random = np.random.default_rng(0)
+    first = make_inputs(program, InputKind.BOUNDARIES, random)
+    more = _BOUNDARY_ELEMENTS // max(each.size for each in first)
+    return (first, *(make_inputs(program, InputKind.BOUNDARIES, random) for _ in range(more)))

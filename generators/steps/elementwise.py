@@ -3,7 +3,7 @@
 from .. import ops, weights
 from ..draft import Draft
 from ..formats import BF16, BOOL, F8E8M0FNU, F32, FloatFormat
-from ..graph import TensorType, Value
+from ..graph import Shape, TensorType, Value
 
 
 def arithmetic(draft: Draft) -> None:
@@ -25,11 +25,11 @@ def cast(draft: Draft) -> None:
 def _storage_cast(draft: Draft, stored: FloatFormat) -> None:
     choices = draft.choices
     if stored is not F8E8M0FNU:
-        source = draft.source([each for each in draft.space.cast_formats if each.width > 8])
+        source = _packable(draft, [each for each in draft.space.cast_formats if each.width > 8])
         narrow = draft.input(source.type.with_element(stored)) if choices.percent(30) else draft.cast(source, stored)
         draft.cast(narrow, draft.wide_format())
         return
-    source = draft.source([each for each in draft.space.cast_formats if each in (F32, BF16)] or [F32])
+    source = _packable(draft, [each for each in draft.space.cast_formats if each in (F32, BF16)] or [F32])
     # One scale for each block, which is the last axis.
     scale = draft.input(TensorType(source.shape[:-1], stored))
     scale = draft.broadcast(scale, source.shape, *range(source.type.rank)[-1:])
@@ -40,6 +40,15 @@ def _storage_cast(draft: Draft, stored: FloatFormat) -> None:
     blocks = source.type.with_element(draft.format(narrow_formats))
     narrow = draft.add(ops.SCALING_TRUNCF, [source, scale], blocks) if choices.percent(50) else draft.input(blocks)
     draft.add(ops.SCALING_EXTF, [narrow, scale], source.type)
+
+
+def _packable(draft: Draft, formats: list[FloatFormat]) -> Value:
+    """A type that is narrower than a byte needs rows of whole bytes."""
+
+    def fits(shape: Shape) -> bool:
+        return bool(shape) and isinstance(shape[-1], int) and shape[-1] % 4 == 0
+
+    return draft.source_where(fits, lambda: (draft.dim(64), draft.choices.one_of((32, 4, 8, 64))), formats)
 
 
 def compare(draft: Draft) -> None:

@@ -1,4 +1,4 @@
-"""Runs aarch64 modules with the aarch64 build of `iree-run-module`, under qemu-user."""
+"""Runs modules with an `iree-run-module`: that of another IREE build, or the aarch64 one under qemu-user."""
 
 import math
 import tempfile
@@ -16,10 +16,11 @@ from .device import Call, Outputs
 
 
 @dataclass(frozen=True)
-class QemuDevice:
+class ToolDevice:
     launcher: Path
-    name: str = "qemu"
-    execution: Execution = Execution.EMULATED
+    name: str
+    execution: Execution
+    driver: str = "local-sync"
 
     def run(self, artifact: Artifact, calls: Sequence[Call], limits: Limits) -> list[Outputs] | Failure:
         outputs = []
@@ -42,7 +43,7 @@ class QemuDevice:
         assert call.results is not None
         for position, array in enumerate(call.inputs):
             (folder / f"input_{position}.bin").write_bytes(array.tobytes())
-        module = ["--device=local-sync", f"--module={MODULE_FILE}", f"--function={ENTRY_POINT}"]
+        module = [f"--device={self.driver}", f"--module={MODULE_FILE}", f"--function={ENTRY_POINT}"]
         command = [str(self.launcher), *module, *file_arguments(call.inputs, len(call.results))]
         finished = run_limited(command, folder, limits)
         if finished.status:

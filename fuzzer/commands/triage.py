@@ -1,0 +1,117 @@
+"""`lpfuzz mark`, `undo`, `recheck` and `bisect`: the commands that change where a finding stands."""
+
+from pathlib import Path
+
+import click
+
+from ...corpus.outcomes import Recheck, Status
+from .campaigns import device_option
+from .shared import db_option, iree_option, json_option, print_json
+
+
+@click.command()
+@click.argument("finding_id", metavar="ID", type=int)
+@click.argument("status", type=click.Choice([each.value for each in Status], case_sensitive=False), metavar="STATUS")
+@click.option("--note", metavar="TEXT", help="Replaces the note. An empty one removes it.")
+@click.option("--url", metavar="URL", help="The upstream issue.")
+@click.option("--duplicate-of", type=int, metavar="ID", help="For the status `duplicate`.")
+@db_option
+@json_option
+def mark(
+    finding_id: int, status: str, note: str | None, url: str | None, duplicate_of: int | None, db: Path, as_json: bool
+) -> None:
+    """Triage a finding: new, confirmed, reported, duplicate, ignored or fixed."""
+    from ...corpus.store import Store
+    from ...reports.json_output import finding_json
+
+    # Bytes that are no UTF-8 reach us as surrogates, which SQLite refuses.
+    note = note and note.encode(errors="surrogateescape").decode(errors="replace")
+    with Store(db) as store:
+        with store.transaction():
+            change = store.history.mark([finding_id], Status(status), note, url, duplicate_of)
+        finding = store.finding(finding_id)
+    if as_json:
+        print_json(finding_json(finding))
+    else:
+        click.echo(f"Finding {finding_id} is {status}." + " `lpfuzz undo` takes that back." * (change is not None))
+
+
+@click.command()
+@db_option
+@json_option
+def undo(db: Path, as_json: bool) -> None:
+    """Take back the latest `mark`. Repeat it to go further back."""
+    from ...corpus.store import Store
+
+    with Store(db) as store, store.transaction():
+        restored = [{"id": each, "status": store.history.triage(each).status} for each in store.history.undo()]
+    if as_json:
+        print_json(restored)
+    else:
+        click.echo("\n".join(f"Finding {each['id']} is {each['status']} again." for each in restored))
+
+
+@click.command()
+@click.argument("ids", metavar="[ID]...", nargs=-1, type=int)
+@iree_option
+@device_option()
+@db_option
+@json_option
+def recheck(ids: tuple[int, ...], iree: str | None, device: str, db: Path, as_json: bool) -> None:
+    """Run findings again: same, different, passes or could-not-run.
+
+    One that passes on a compiler that is no older than its own becomes fixed. A fixed one that fails again is reopened.
+    """
+    from ...corpus.store import Store
+    from .. import rechecking
+    from ..compilers.iree_builds import iree_named
+
+    results = []
+    with Store(db) as store:
+        chosen = [store.finding(each) for each in dict.fromkeys(ids)] or store.findings()
+        compiler = iree_named(iree)
+        for finding in chosen:
+            found = rechecking.recheck(finding.reproducer, compiler, device)
+            with store.transaction():
+                store.add_recheck(finding, found.version, found.result, found.detail)
+                status = store.history.triage(finding.id).status
+            results.append({"id": finding.id, "result": found.result, "detail": found.detail, "status": status})
+            remarks = [f"now {status}"] * (status is not finding.status) + [found.detail[:160]] * bool(found.detail)
+            line = f"{finding.id:>4}  {found.result:<13}  {finding.title}" + "".join(f" ({each})" for each in remarks)
+            click.echo(line, err=as_json)
+    if as_json:
+        print_json(results)
+    elif not results:
+        click.echo(f"{db} has no findings yet.")
+
+
+@click.command()
+@click.argument("finding_id", metavar="ID", type=int)
+@db_option
+@json_option
+def bisect(finding_id: int, db: Path, as_json: bool) -> None:
+    """Find the first bad and the first fixed IREE release.
+
+    Each release that it tries is installed into the cache, which takes up to 500 MB.
+    """
+    from ...corpus.store import Store
+    from .. import rechecking
+    from ..compilers.iree_builds import iree_named
+
+    with Store(db) as store:
+        finding = store.finding(finding_id)
+
+        def result_in(release: str) -> Recheck:
+            found = rechecking.recheck(finding.reproducer, iree_named(release))
+            with store.transaction():
+                store.add_recheck(finding, found.version, found.result, found.detail, may_change_status=False)
+            click.echo(f"{release}: {found.result}" + f" ({found.detail[:160]})" * bool(found.detail), err=True)
+            return found.result
+
+        first_bad, first_fixed = rechecking.bisect(finding.reproducer.configuration.version, result_in)
+        with store.transaction():
+            store.set_releases(finding_id, first_bad, first_fixed)
+    if as_json:
+        print_json({"first_bad": first_bad, "first_fixed": first_fixed})
+    else:
+        click.echo(f"First bad: {first_bad or 'no release shows it'}\nFirst fixed: {first_fixed or 'none'}")

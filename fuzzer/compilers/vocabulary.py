@@ -1,0 +1,49 @@
+"""Asks a compiler's parser which of our ops it knows. A table could not say that of a local build."""
+
+from dataclasses import replace
+from functools import cache
+
+from ...corpus.case import Case
+from ...generators.builder import generate_program
+from ...generators.configuration import Configuration
+from ...generators.graph import Node
+from ...generators.ops import Form
+from ...generators.program import assemble
+from ...generators.releases import formats_lacking_in
+from ...generators.space import ProgramSpace, wording_of
+from ..harness import source_of
+from ..limits import Limits
+from .compiler import Compiler, InvalidSourceError
+
+# Enough to meet every op in every spelling.
+_PROGRAMS_PER_GROUP = 400
+
+
+def space_known_to(compiler: Compiler, configuration: Configuration, space: ProgramSpace) -> ProgramSpace:
+    lacking = formats_lacking_in(compiler.version)
+    space = replace(space, formats=tuple(each for each in space.formats if each.name not in lacking))
+    parser = compiler.shortcuts()[0]
+
+    def unknown_among(nodes: list[Node]) -> list[Node]:
+        try:
+            cases = [Case(configuration, assemble([node], [node.result]), ()) for node in nodes]
+            parser.compile(source_of(cases), configuration, Limits())
+        except InvalidSourceError:
+            half = len(nodes) // 2
+            return unknown_among(nodes[:half]) + unknown_among(nodes[half:]) if half else nodes
+        return []
+
+    return replace(space, unknown=frozenset(map(wording_of, unknown_among(_one_of_each(space)))))
+
+
+@cache
+def _one_of_each(space: ProgramSpace) -> list[Node]:
+    found: dict[object, Node] = {}
+    for group in space.usable_groups:
+        own = replace(space, groups=(group,), max_ops=6)
+        for index in range(_PROGRAMS_PER_GROUP):
+            for node in generate_program(own, 0, index).nodes:
+                is_plain_loop = node.op.form is not Form.LOOP or len(node.body.nodes) == 1
+                if is_plain_loop and (node.operands or not node.result.type.symbols):
+                    found.setdefault(wording_of(node), node)
+    return [node for node in found.values() if assemble([node], [node.result]).nodes]

@@ -1,0 +1,117 @@
+"""Runs a finding again on some compiler, and searches the releases for where it came and went."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from ..corpus.case import Case
+from ..corpus.knowledge import Knowledge
+from ..corpus.outcomes import Outcome, Recheck
+from ..corpus.reproducer import Reproducer
+from ..corpus.signatures import is_same_failure
+from ..generators.errors import MachineError
+from ..generators.releases import RELEASES, age_key, formats_lacking_in
+from .canary import what_is_broken
+from .compilers.compiler import InvalidSourceError
+from .compilers.iree import IreeCompiler
+from .devices.selection import NoDevice, device_for
+from .harness import Harness
+from .limits import Limits
+from .verdict import Verdict, judge
+
+
+@dataclass(frozen=True)
+class Rechecked:
+    version: str
+    result: Recheck
+    detail: str = ""
+
+
+def recheck(reproducer: Reproducer, compiler: IreeCompiler, wanted_device: str = "auto") -> Rechecked:
+    """Only a pass is a fix. Another failure may hide the bug, and so may a failure to run."""
+    configuration = replace(reproducer.configuration, version=compiler.version)
+    was_run = bool(reproducer.recipe.runners)
+    device = device_for(configuration, wanted_device if was_run else "none", compiler.runner)
+    limits = Limits(reproducer.recipe.cpu_seconds, reproducer.recipe.memory_bytes)
+    harness = Harness(configuration, compiler, None if isinstance(device, NoDevice) else device, limits)
+    case = replace(reproducer.case, configuration=configuration)
+
+    def answer(result: Recheck, detail: str = "") -> Rechecked:
+        return Rechecked(compiler.version, result, detail.strip().partition("\n")[0])
+
+    if was_run and isinstance(device, NoDevice):
+        return answer(Recheck.COULD_NOT_RUN, device.reason)
+    if was_run and (lacking := _lacking_formats(case)):
+        return answer(Recheck.COULD_NOT_RUN, f"this release has no {lacking}")
+    if problem := what_is_broken(replace(harness, limits=Limits())):
+        return answer(Recheck.COULD_NOT_RUN, problem)
+    try:
+        verdict = judge(harness.alone(case), Knowledge())
+    except (InvalidSourceError, MachineError) as error:
+        return answer(Recheck.COULD_NOT_RUN, str(error))
+    finally:
+        if harness.device:
+            harness.device.reset()
+    result = _compared(reproducer, verdict)
+    failure = verdict.attempt.failure
+    return answer(
+        result, "" if result in (Recheck.SAME, Recheck.PASSES) else failure.log if failure else verdict.outcome
+    )
+
+
+def _lacking_formats(case: Case) -> str:
+    used = {value.element.name for value in case.program.values}
+    return ", ".join(sorted(used & formats_lacking_in(case.configuration.version)))
+
+
+def _compared(reproducer: Reproducer, verdict: Verdict) -> Recheck:
+    before, now = reproducer.failure, verdict.attempt.failure
+    if verdict.outcome is Outcome.UNCHECKED:
+        return Recheck.COULD_NOT_RUN
+    if verdict.is_clean:
+        return Recheck.PASSES
+    if before and now:
+        return Recheck.SAME if is_same_failure(before, now) else Recheck.DIFFERENT
+    if (spot := reproducer.wrong) and verdict.attempt.outputs:
+        # Its own element, by the bounds that were stored with it.
+        is_wrong = reproducer.results[spot.result].expected.rejects(verdict.attempt.outputs[0][spot.result])[spot.index]
+        return Recheck.SAME if is_wrong else Recheck.DIFFERENT
+    return Recheck.DIFFERENT
+
+
+def bisect(seen_in: str, result_in: Callable[[str], Recheck]) -> tuple[str | None, str | None]:
+    """The first release that has the bug, and the first after those that passes. It assumes one such stretch.
+
+    A release that fails in another way, or cannot run the case, is skipped.
+    """
+    results: dict[str, Recheck] = {}
+
+    def asked(release: str) -> Recheck:
+        if release not in results:
+            results[release] = result_in(release)
+        return results[release]
+
+    older = [each for each in RELEASES if age_key(each) <= age_key(seen_in)][::-1]
+    newer = [each for each in RELEASES if age_key(each) > age_key(seen_in)]
+    first_bad, _ = _edge(older, asked)
+    last_bad, first_fixed = _edge(newer, asked)
+    if first_bad is None and last_bad is not None:
+        first_bad = next(each for each in newer if asked(each) is Recheck.SAME)
+    return first_bad, first_fixed if first_bad or seen_in not in RELEASES else None
+
+
+def _edge(releases: Sequence[str], asked: Callable[[str], Recheck]) -> tuple[str | None, str | None]:
+    """Going away from a bad build: the last release that is bad, and the first that passes.
+
+    Steps double, since most bugs are short-lived and each release is a large download.
+    """
+    left, bad, good, step = list(releases), None, None, 1
+    while left:
+        at = (len(left) - 1) // 2 if good else min(step, len(left)) - 1
+        match asked(left[at]):
+            case Recheck.SAME:
+                bad, left, step = left[at], left[at + 1 :], step * 2
+            case Recheck.PASSES:
+                good, left = left[at], left[:at]
+            case _:
+                del left[at]
+    return bad, good
