@@ -9,7 +9,7 @@ from ..generators.program import Program
 from ..oracles.allowed import AllowedSet
 from ..oracles.contracts import FREEDOMS, NEVER_GRANTED, Freedom, contract_for
 from ..oracles.reference import exact_result, has_exact_result, reference_values
-from ..oracles.symptoms import ErrorClass, ValueClass, classify_error, classify_values
+from ..oracles.symptoms import ErrorClass, ValueClass, classify_error, classify_values, may_be_tie
 from .conditions import Conditions
 from .deviations import Deviation, Liberty, Miscompile, expect_despite
 from .outcomes import Outcome
@@ -66,6 +66,9 @@ def name_wrong_result(reproducer: Reproducer, is_reduced: bool) -> tuple[Name, D
     elif values in _UNREMARKABLE and (last.is_approximate or last.form not in _ROUNDING_FORMS):
         # Which ordinary value shows it, and how, says nothing about a bad approximation or a wrong index.
         values, error = ValueClass.ORDINARY, ErrorClass.GROSS
+    elif error is ErrorClass.ONE_ULP and values is not ValueClass.TIE and _is_at_tie(reproducer, program, spot):
+        # A wrong rule for ties is one bug, among subnormals and at the edges too.
+        values = ValueClass.TIE
     # A library function is one piece of code, whatever its type and whichever values it gets wrong.
     parts = (
         [last.kin.name] if last.is_approximate and len(program.op_names) == 1 else [_typed_ops(program), values, error]
@@ -93,6 +96,13 @@ def _typed_ops(program: Program) -> str:
         for node in program.all_nodes
         if node.op is not CONSTANT
     )
+
+
+def _is_at_tie(reproducer: Reproducer, program: Program, spot: Spot) -> bool:
+    node, values = program.nodes[-1], reference_values(program, reproducer.inputs, reproducer.configuration.frontend)
+    if node.result != program.results[spot.result] or not (node.op.is_elementwise and has_exact_result(node)):
+        return False
+    return bool(np.asarray(may_be_tie(node, [AllowedSet.exactly(values[each]) for each in node.operands]))[spot.index])
 
 
 def _value_class(reproducer: Reproducer, program: Program, spot: Spot) -> ValueClass:

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import os
+import re
 import resource
 import select
 import signal
@@ -17,6 +18,8 @@ MAX_LOG_BYTES = 48 * 1024
 # For emulators and GPU drivers, which reserve far more address space than they use.
 ANY_ADDRESS_SPACE = 1 << 62
 
+_FAILED_PASS = re.compile(rb"IR Dump After \w+ Failed")
+_HEADING_BYTES = 200
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
@@ -107,9 +110,13 @@ def run_limited(
 
 
 def capped_log(log: bytes) -> bytes:
-    """The first error is at the start of a log, and a backtrace at its end."""
+    """The first error is at the start of a log, and a backtrace at its end. Between them is the pass that failed."""
+    if len(log) <= MAX_LOG_BYTES:
+        return log
     half = MAX_LOG_BYTES // 2
-    return log if len(log) <= MAX_LOG_BYTES else log[:half] + b"\n[...]\n" + log[-half:]
+    # The search overlaps both ends, which may have cut a heading in two.
+    heading = _FAILED_PASS.search(log, half - _HEADING_BYTES, len(log) - half + _HEADING_BYTES)
+    return log[:half] + b"\n[...]\n" + (heading[0] + b"\n[...]\n" if heading else b"") + log[-half:]
 
 
 def _read_output(pipe: int, wall_seconds: float) -> tuple[str, bool]:

@@ -6,6 +6,7 @@ import pytest
 from planted import campaign, tampered
 
 from lpfuzz.corpus.witness import witness_of
+from lpfuzz.generators.formats import FP8
 
 
 def ties_away_from_zero(text):
@@ -72,6 +73,29 @@ def test_planted_miscompile_is_one_minimal_finding(plant, cpu, tmp_path):
     assert finding.kind == "mismatch" and len(finding.reproducer.ops) == 1
     assert witness_of(finding.reproducer).elements == 1
     assert finding.hits == {"llvm-cpu": progress.targets["llvm-cpu"].tally.outcomes["mismatch"]}
+    assert finding.reproducer.blame.op == finding.reproducer.ops[0]
+
+
+def test_a_second_bug_in_the_same_cast_is_a_finding_of_its_own(cpu, tmp_path):
+    """The first is IREE's own: the smallest normal fp8 value becomes zero."""
+    arguments = (tmp_path / "db", 12, "f32,f8E4M3FNUZ,f8E5M2,f8E5M2FNUZ", "cast", 2)
+    _, (first,) = campaign(cpu, *arguments)
+    assert first.title == "[CPU] truncf from f32 to fp8 gives zero when the result is the smallest normal value"
+    assert {each.name for each in first.reproducer.probes if each.result == "same"} >= {each.name for each in FP8}
+    assert {each.name for each in first.reproducer.probes if each.result == "passes"} == {"f16", "bf16"}
+
+    progress, findings = campaign(tampered(cpu, rewrite=ties_away_from_zero), *arguments)
+    added = [each.title for each in findings if each.id in progress.new_findings]
+    assert added == ["[CPU] truncf from f32 to fp8 is one ulp off at a tie"]
+
+
+def test_elements_that_a_known_bug_spoils_go_unjudged_and_the_rest_are_judged(cpu, tmp_path):
+    arguments = (tmp_path / "db", 12, "f32,f8E5M2", "cast", 2)
+    campaign(cpu, *arguments)
+    tally = campaign(cpu, *arguments)[0].targets["llvm-cpu"].tally
+    assert tally.excused >= 3 and tally.known_hits <= 1
+    assert 0.9 * tally.coverage.elements < tally.coverage.checked < tally.coverage.elements
+    assert campaign(cpu, *arguments, steer=False)[0].targets["llvm-cpu"].tally.known_hits >= 3
 
 
 def test_nothing_is_found_where_nothing_is_planted(cpu, tmp_path):

@@ -5,16 +5,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from graphs import Graph, one_op
+from planted import tampered
 
+from lpfuzz.corpus.case import Case, Failure
 from lpfuzz.corpus.deviations import Miscompile
 from lpfuzz.corpus.knowledge import Knowledge
+from lpfuzz.corpus.outcomes import Outcome
 from lpfuzz.corpus.triggers import Trigger
 from lpfuzz.fuzzer.reduction import shapes, slicing
 from lpfuzz.fuzzer.reduction.subject import Subject
 from lpfuzz.fuzzer.steering import steer_around
 from lpfuzz.fuzzer.triage import TriageUnit
 from lpfuzz.fuzzer.verdict import judge, reproducer_of
+from lpfuzz.generators.builder import generate_program
 from lpfuzz.generators.graph import Spelling
+from lpfuzz.generators.space import ProgramSpace
 from lpfuzz.oracles.symptoms import ErrorClass, ValueClass
 
 
@@ -168,3 +173,39 @@ def test_a_trigger_on_one_kind_of_matmul_leaves_the_others():
     trigger = Trigger("", "", matmul("mk,mk->m", "2x2xf32", "2x2xf32", "2xf32"), {})
     assert trigger.nodes_in(matmul("bmk,bkn->bmn", "4x3x8xf32", "4x8x5xf32", "4x3x5xf32"), "linalg")
     assert not trigger.nodes_in(matmul("mk,kn->mn", "8x8xf32", "8x8xf32", "8x8xf32"), "linalg")
+
+
+def test_the_first_op_with_a_wrong_result_is_blamed(cpu):
+    """The plant needs both ops, and spoils the first."""
+    harness = tampered(cpu, rewrite=lambda text: text.replace("arith.addf", "arith.subf") if "negf" in text else text)
+    graph = Graph()
+    graph.op("negf", graph.op("addf", graph.input("f32", 3), graph.input("f32", 1)))
+    reproducer = triaged(harness, graph).discovery.reproducer
+    assert reproducer.ops == ["addf", "negf"]
+    assert (reproducer.blame.op, reproducer.blame.lines, reproducer.blame.is_certain) == ("addf", (2,), True)
+
+
+def test_a_failure_says_which_types_it_affects(cast_failure):
+    results = {each.name: each.result for each in cast_failure.discovery.reproducer.probes}
+    assert results["f8E5M2"] == "same" and results["f32"] == "passes"
+
+
+def test_a_composite_op_reduces_to_the_part_that_is_wrong(cpu):
+    harness = tampered(cpu, rewrite=lambda text: text.replace("math.rsqrt", "math.sqrt"))
+    graph = one_op("layer_norm", ("4x8xf32", range(32)), axes=(1,), epsilon=1e-5)
+    assert triaged(harness, graph).discovery.reproducer.ops == ["rsqrt"]
+
+
+def test_a_convolution_shrinks_along_its_tied_axes(cpu):
+    harness = tampered(
+        cpu, answer=lambda source: Failure(Outcome.ERROR, "error: x\n") if "conv_1d" in source.text else None
+    )
+    graph = one_op("conv", ("2x9x4xf32",), ("3x4x8xf32",), to="2x4x8xf32", equation="nWc,jcf->nwf", step=2, dilation=1)
+    assert {each.shape for each in triaged(harness, graph).discovery.reproducer.program.values} == {(1, 1, 1)}
+
+
+def test_a_trigger_is_seen_inside_a_loop(cast_failure, cpu):
+    space = ProgramSpace.parse("f16,f8E5M2", "loop,cast", 1)
+    programs = (generate_program(space, 0, index) for index in range(500))
+    looping = next(each for each in programs if each.nodes[-1].attributes.body and "extf" in each.op_names)
+    assert Knowledge().with_lesson(cast_failure.lessons[0]).is_triggered_by(Case(cpu.configuration, looping, ()))

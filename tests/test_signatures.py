@@ -4,6 +4,7 @@ To add one, put a file in data/logs/ and run the tests with LPFUZZ_REWRITE=1. Re
 """
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,9 @@ from lpfuzz.corpus.case import Failure
 from lpfuzz.corpus.diagnostics import classify_exit, diagnose
 from lpfuzz.corpus.outcomes import Outcome
 from lpfuzz.corpus.signatures import name_failure, symptom_of
+from lpfuzz.fuzzer.limits import capped_log
 from lpfuzz.generators.configuration import Configuration
+from lpfuzz.generators.printers.source import Source
 from lpfuzz.generators.targets import TARGETS
 
 LOGS = Path(__file__).parent / "data" / "logs"
@@ -66,3 +69,30 @@ def test_a_specific_message_is_enough():
 
 def test_running_out_of_memory_is_no_crash():
     assert classify_exit("LLVM ERROR: out of memory\nAllocation failed\nStack dump:\n", crashed=True) is Outcome.MEMORY
+
+
+def test_crash_frames_are_named_without_a_symbolizer(cpu):
+    text = (LOGS.parent / "resource-of-rank-0.mlir").read_text()
+    failure = cpu.compiler.compile(Source(text, ".mlir"), cpu.configuration, cpu.limits)
+    assert failure.outcome is Outcome.CRASH
+    assert " #0 0x" in failure.log and "llvm::sys::PrintStackTrace(" in failure.log and "iree_compiler" in failure.log
+    assert sys.prefix not in failure.log
+
+
+def test_a_long_log_keeps_the_pass_that_failed():
+    log = b"error: x\n" + b"a" * 90000 + b"\n// IR Dump After VerifyPass Failed\n" + b"b" * 90000
+    assert diagnose(Outcome.ERROR, capped_log(capped_log(log) + b"c" * 60000).decode()).pass_name == "VerifyPass"
+
+
+def test_what_a_type_lacks_is_one_finding_and_what_an_op_lacks_another():
+    def signature(op, of):
+        log = f"error: failed to legalize operation 'math.{op}' that was explicitly marked illegal\n"
+        case = one_op(op, (of,)).case(Configuration(TARGETS["llvm-cpu"]))
+        return name_failure(case, Failure(Outcome.ERROR, log), True).signature
+
+    assert (
+        signature("acos", "f8E5M2")
+        == signature("ceil", "f8E4M3FN")
+        != signature("erfc", "f32")
+        != signature("cbrt", "f32")
+    )

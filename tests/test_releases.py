@@ -1,0 +1,74 @@
+"""Other releases: their table, the search among them, and one real release in the cache."""
+
+import pytest
+from graphs import Graph
+
+from lpfuzz.corpus.case import Case
+from lpfuzz.corpus.knowledge import Knowledge
+from lpfuzz.corpus.outcomes import Recheck
+from lpfuzz.fuzzer.compilers.iree_builds import iree_named
+from lpfuzz.fuzzer.harness import source_of
+from lpfuzz.fuzzer.launch import fitted_to, prepare_lanes
+from lpfuzz.fuzzer.limits import Limits
+from lpfuzz.fuzzer.options import Options
+from lpfuzz.fuzzer.rechecking import bisect, recheck
+from lpfuzz.fuzzer.verdict import judge, reproducer_of
+from lpfuzz.generators.builder import generate_program
+from lpfuzz.generators.errors import MachineError
+from lpfuzz.generators.graph import Spelling
+from lpfuzz.generators.releases import RELEASES, age_key, flag_in
+from lpfuzz.generators.targets import TARGETS
+
+
+def test_the_table_is_in_order():
+    assert list(RELEASES) == sorted(RELEASES, key=age_key)
+    assert [flag_in(each, "--iree-rocm-target=gfx942")[:11] for each in ("3.10.0", "3.11.0")] == [
+        "--iree-hip-",
+        "--iree-rocm",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("seen_in", "results", "wanted"),
+    [
+        # One letter a release: it passes, is the same, is different, or cannot run.
+        ("3.2.0", "cppsppppppppppppp", ("3.2.0", "3.3.0")),
+        ("3.14.0", "cpppppppppppdssss", ("3.11.0", None)),
+        ("3.14.0", "cssssssdsssssssss", ("3.0.0", None)),
+        ("3.3.0", "pppssssddppppppp" + "p", ("3.2.0", "3.7.1")),
+        ("3.14.0+build", "ppppppppppppppppp", (None, None)),
+    ],
+)
+def test_bisect_skips_releases_that_fail_in_another_way(seen_in, results, wanted):
+    by_letter = {each[0]: each for each in Recheck}
+    assert bisect(seen_in, lambda release: by_letter[results[RELEASES.index(release)]]) == wanted
+
+
+@pytest.fixture(scope="module")
+def old():
+    try:
+        return iree_named("3.2.0")
+    except MachineError as error:
+        pytest.skip(str(error))
+
+
+def test_what_a_release_cannot_parse_is_not_generated(old):
+    (lane,) = prepare_lanes({TARGETS["llvm-cpu"]: "auto"}, False, Limits(), compiler=old)
+    options = fitted_to(old, lane, Options(0))
+    programs = [generate_program(options.space, 0, index) for index in range(150)]
+    assert "--iree-opt-level=O3" in options.unknown_flags
+    assert {"attention", "exp", "for"} <= {name for each in programs for name in each.op_names}
+    source = source_of([Case(lane.harness.configuration, each, ()) for each in programs])
+    assert old.shortcuts()[0].compile(source, lane.harness.configuration, Limits()).data
+
+
+def test_an_old_crash_is_named_and_passes_today(old, cpu):
+    (lane,) = prepare_lanes({TARGETS["gfx942"]: "none"}, False, Limits(), compiler=old)
+    graph, fused = Graph(), {"spelling": Spelling.FUSED}
+    wide = graph.op("extf", graph.input("f8E4M3FNUZ"), to="f32", **fused)
+    graph.op("mulf", graph.op("broadcast", wide, to="2xf32", axes=(0,), **fused), graph.input("2xf32"), **fused)
+    reproducer = reproducer_of(
+        judge(lane.harness.alone(graph.case(lane.harness.configuration)), Knowledge()), lane.harness
+    )
+    assert reproducer.outcome == "crash" and "mlir::TypeConverter::convertType" in reproducer.log
+    assert [recheck(reproducer, each).result for each in (old, cpu.compiler)] == ["same", "passes"]
