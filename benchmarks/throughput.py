@@ -34,7 +34,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         options = [f"--{each}={getattr(given, each)}" for each in ("target", "cases", "dtypes", "ops", "seed")]
-        command = [Path(sys.executable).with_name("lpfuzz"), *options, "--frontend=linalg", "--no-vary-flags", "--save-cases=cases", "--json"]
+        command = [
+            Path(sys.executable).with_name("lpfuzz"),
+            *options,
+            "--frontend=linalg",
+            "--no-vary-flags",
+            "--save-cases=cases",
+            "--json",
+        ]
         start = cpu_seconds_used()
         summary = json.loads(subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout)
         ours = given.cases / (cpu_seconds_used() - start)

@@ -29,6 +29,7 @@ _MESSAGES = (
 
 # Applied in order: a pattern, its replacement, and why that part varies within one bug.
 _CLEAN_UPS = (
+    (r"'torch\.operator'.*?name = \"([\w.]+)\".*", r"'\1'", "the importer wraps the ops that the dialect lacks"),
     (
         r"(failed to legalize operation 'math\.)\w+'.*f8E\dM\d.*",
         r"\1*' on fp8",
@@ -74,8 +75,8 @@ _GENERIC = re.compile(
 )
 # An op that nothing lowered is left over. How that shows depends on the target, and says little about the op.
 _NOT_LOWERED = re.compile(
-    r"failed to legalize operation '(torch|math|arith)\.|unrealized_conversion_cast|an LLVM op's operand must be"
-    r"|'llvm\.mlir\.constant' op expected|missing `LLVMTranslationDialectInterface`"
+    r"failed to legalize operation '(torch\.(constant|prim)|math\.|arith\.)|unrealized_conversion_cast"
+    r"|an LLVM op's operand must be|'llvm\.mlir\.constant' op expected|missing `LLVMTranslationDialectInterface`"
 )
 
 # Passes that only run others say nothing, and which of them reports depends on the number of dispatches.

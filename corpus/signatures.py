@@ -71,7 +71,8 @@ def title_prefix(configuration: Configuration) -> str:
 
 def _shortened(diagnosis: Diagnosis) -> str:
     """The message as the log has it, without the IR and the addresses that follow."""
-    message = _DETAILS.sub("", diagnosis.raw_message)
+    is_wrapped = "'torch.operator'" in diagnosis.raw_message
+    message = diagnosis.message if is_wrapped else _DETAILS.sub("", diagnosis.raw_message)
     return textwrap.shorten(message, _MESSAGE_IN_TITLE, placeholder=" ...").rstrip(":")
 
 

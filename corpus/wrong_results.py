@@ -63,7 +63,9 @@ def name_wrong_result(reproducer: Reproducer, is_reduced: bool) -> tuple[Name, D
     values, last = _value_class(reproducer, program, spot), program.nodes[-1].op
     if reproducer.outcome is Outcome.INACCURACY:
         values, error = ValueClass.ORDINARY, ErrorClass.INACCURATE
-    elif values in _UNREMARKABLE and (last.is_approximate or last.form not in _ROUNDING_FORMS):
+    elif is_plainly_wrong(reproducer) or (
+        values in _UNREMARKABLE and (last.is_approximate or last.form not in _ROUNDING_FORMS)
+    ):
         # Which ordinary value shows it, and how, says nothing about a bad approximation or a wrong index.
         values, error = ValueClass.ORDINARY, ErrorClass.GROSS
     elif error is ErrorClass.ONE_ULP and values is not ValueClass.TIE and _is_at_tie(reproducer, program, spot):
@@ -75,6 +77,16 @@ def name_wrong_result(reproducer: Reproducer, is_reduced: bool) -> tuple[Name, D
     )
     named = name(f"{describe_ops(program)} {_ERRORS[error]}{_VALUES[values]}", *parts, *["torch"] * in_torch)
     return named, Miscompile(named.signature, program, values, error, conditions)
+
+
+def is_plainly_wrong(reproducer: Reproducer) -> bool:
+    """Whether ordinary values give a result that no slip in rounding explains."""
+    program, spot = reproducer.program, reproducer.wrong
+    assert program is not None and spot is not None
+    result = reproducer.results[spot.result]
+    assert result.actual is not None
+    error = classify_error(result.expected, spot.index, result.actual, result.reference)
+    return error is not ErrorClass.ONE_ULP and _value_class(reproducer, program, spot) is ValueClass.ORDINARY
 
 
 def _freedom_taken(reproducer: Reproducer, spot: Spot) -> Freedom | None:

@@ -53,6 +53,8 @@ class _Suspect:
     counted: frozenset[str] = frozenset()
     """The findings that already have a hit for the case that this came from."""
     may_reduce: bool = True
+    is_by_catch: bool = False
+    """Met while another case was reduced, and so not one of the campaign's programs."""
 
 
 class Campaign:
@@ -243,18 +245,20 @@ class Campaign:
         self._store.drop_pending(suspect.case_id)
         for signature in report.known - suspect.counted:
             self._store.add_hits(signature, suspect.lane.name)
-        discovery = report.discovery
+        discovery, findings_before = report.discovery, len(self.progress.new_findings)
         if discovery and discovery.reproducer.outcome in KINDS:
             finding_id = self._store.add_discovery(self._id, discovery, suspect.reproducer)
             if finding_id is not None:
                 self.progress.new_findings.append(finding_id)
+        is_known = suspect.reproducer.outcome in KINDS and len(self.progress.new_findings) == findings_before
+        suspect.lane.progress.tally.known_hits += is_known and not suspect.is_by_catch
         if report.lessons:
             for configuration in (suspect.lane.harness.configuration, *report.also_holds_for):
                 for lesson in report.lessons:
                     self._store.add_lesson(configuration, lesson)
             self._load_knowledge()
         counted = suspect.counted | report.known | {each.name.signature for each in [discovery] if each}
-        self._add_suspects(suspect.lane, report.others, counted)
+        self._add_suspects(suspect.lane, report.others, counted, is_by_catch=True)
 
     def _result_of(self, result: Callable[[], Any], subject: str) -> Any:
         try:
@@ -265,8 +269,12 @@ class Campaign:
             self._add_fault(Fault(traceback.format_exc(), subject))
             return None
 
-    def _add_suspects(self, lane: Lane, cases: Sequence[Reproducer], counted: frozenset[str] = frozenset()) -> None:
-        self._suspects.extend(_Suspect(self._store.add_pending(self._id, each), lane, each, counted) for each in cases)
+    def _add_suspects(
+        self, lane: Lane, cases: Sequence[Reproducer], counted: frozenset[str] = frozenset(), is_by_catch: bool = False
+    ) -> None:
+        for case in cases:
+            case_id = self._store.add_pending(self._id, case)
+            self._suspects.append(_Suspect(case_id, lane, case, counted, is_by_catch=is_by_catch))
 
     def _add_fault(self, fault: Fault) -> None:
         self.progress.faults += 1

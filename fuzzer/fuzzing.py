@@ -81,7 +81,7 @@ class FuzzUnit:
         together: list[Case] = []
         for index in self.indices:
             case = self._case(index, report)
-            if _is_slow_to_compile(case) or (self.steer and self.knowledge.is_triggered_by(case)):
+            if _is_slow_to_compile(case) or case.is_refused or (self.steer and self.knowledge.is_triggered_by(case)):
                 yield [case]
             else:
                 together.append(case)
@@ -97,7 +97,8 @@ class FuzzUnit:
             program = self._in_accepted_formats(generated)
             report.tried += combinations_in([generated])
             cases.append(Case(self.harness.configuration, program, generate_inputs(program, self.seed, index)))
-            if steered := steer_around(cases[-1], self.knowledge) if avoids else cases[-1]:
+            steered = steer_around(cases[-1], self.knowledge) if avoids else cases[-1]
+            if steered and not (avoids and steered.is_refused):
                 report.tally.steered += steered.program != generated or len(cases) > 1
                 if not avoids:
                     report.unsteered.add(steered.program)

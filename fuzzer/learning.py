@@ -90,7 +90,7 @@ def failing_kin(reduction: Reduction, trigger: Trigger, knowledge: Knowledge) ->
 
 
 def _fails(reduction: Reduction, case: Case | None) -> bool:
-    return case is not None and reduction.has_time and reduction.fails_alike(case) is not None
+    return case is not None and not case.is_refused and reduction.has_time and reduction.fails_alike(case) is not None
 
 
 def _failing_siblings(reduction: Reduction) -> dict[ElementType, tuple[ElementType, ...]]:

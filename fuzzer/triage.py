@@ -10,7 +10,7 @@ from ..corpus.outcomes import Outcome
 from ..corpus.reproducer import Reproducer
 from ..corpus.signatures import name_failure
 from ..corpus.triggers import Trigger
-from ..corpus.wrong_results import name_wrong_result
+from ..corpus.wrong_results import is_plainly_wrong, name_wrong_result
 from ..generators.configuration import Configuration
 from .differential import compare
 from .harness import Harness
@@ -21,7 +21,7 @@ from .reduction import loops, opening, plain_inputs, plain_ops, settings, shapes
 from .reduction.driver import Reduction
 from .verdict import Verdict, attempt_of, judge, reproducer_of
 
-REDUCTION_CPU_SECONDS = 45
+REDUCTION_CPU_SECONDS = 30
 _PROBING_CPU_SECONDS = 5
 # A known bug by a new way only has its trigger to teach.
 _KNOWN_BUG_CPU_SECONDS = 8
@@ -83,7 +83,7 @@ class TriageUnit:
         if not recorded.is_unexplained:
             return TriageReport(recorded.known)
         harness = self._harness_for(recorded, _TIMEOUT_SHARE_FOLLOWED)
-        if harness.device:
+        if harness.device and recorded.attempt.compiled:
             harness.device.reset()
         reduction = Reduction(harness, self.knowledge, recorded, REDUCTION_CPU_SECONDS)
         confirmed = reduction.fails_alike(self.suspect.case)
@@ -99,7 +99,9 @@ class TriageUnit:
         exporting = self._harness_for(recorded, _TIMEOUT_SHARE_EXPORTED)
         lessons: list[Lesson]
         if confirmed.wrong:
-            reduction.run((*_REWRITING_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_INPUT_PASSES, *_OP_PASSES))
+            reduction.run((*_REWRITING_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_OP_PASSES))
+            self._prefer_ordinary_values(reduction)
+            reduction.run((*_INPUT_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_OP_PASSES))
             reproducer = reproducer_of(reduction.best, exporting)
             name, deviation = name_wrong_result(reproducer, is_reduced)
             lessons = [deviation] if deviation else []
@@ -141,6 +143,16 @@ class TriageUnit:
         discovery = Discovery(name, replace(reproducer, answers=answers), is_reduced, False, seconds)
         is_pattern = [isinstance(each, Trigger) and each.pattern == reproducer.program for each in lessons] == [True]
         return TriageReport(recorded.known, discovery, lessons, others, alike if is_pattern else ())
+
+    def _prefer_ordinary_values(self, reduction: Reduction) -> None:
+        """An op that is wrong everywhere is wrong in many ways at zeros and NaNs. Each would be named as a bug."""
+
+        def is_plain(verdict: Verdict) -> bool:
+            return is_plainly_wrong(reproducer_of(verdict, self.harness))
+
+        verdict = reduction.fails_alike(plain_inputs.with_ordinary_inputs(reduction.subject))
+        if verdict and is_plain(verdict):
+            reduction.best, reduction.insists_on = verdict.narrowed(), is_plain
 
     @staticmethod
     def _others(reduction: Reduction, harness: Harness) -> list[Reproducer]:

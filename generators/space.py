@@ -25,8 +25,8 @@ class ProgramSpace:
     max_ops: int = 12
     """Without constants, and with a loop as one op."""
     frontend: Frontend = Frontend.LINALG
-    unknown: frozenset[Wording] = frozenset()
-    """What the compiler under test cannot parse."""
+    unknown: frozenset[Op | Wording] = frozenset()
+    """What the compiler under test cannot parse: whole ops, and ways to print one."""
 
     def __post_init__(self) -> None:
         if not self.formats or not self.groups or self.max_ops < 1:
@@ -61,7 +61,7 @@ class ProgramSpace:
 
     def can_say(self, node: Node) -> bool:
         inner = node.attributes.body.nodes if node.attributes.body else ()
-        return wording_of(node) not in self.unknown and all(map(self.can_say, inner))
+        return self.unknown.isdisjoint((node.op, wording_of(node))) and all(map(self.can_say, inner))
 
     @property
     def compute_formats(self) -> tuple[FloatFormat, ...]:

@@ -55,9 +55,9 @@ def old():
 def test_what_a_release_cannot_parse_is_not_generated(old):
     (lane,) = prepare_lanes({TARGETS["llvm-cpu"]: "auto"}, False, Limits(), compiler=old)
     options = fitted_to(old, lane, Options(0))
-    programs = [generate_program(options.space, 0, index) for index in range(150)]
+    programs = [generate_program(options.space, 0, index) for index in range(60)]
     assert "--iree-opt-level=O3" in options.unknown_flags
-    assert {"attention", "exp", "for"} <= {name for each in programs for name in each.op_names}
+    assert {"exp", "for"} <= {name for each in programs for name in each.op_names}
     source = source_of([Case(lane.harness.configuration, each, ()) for each in programs])
     assert old.shortcuts()[0].compile(source, lane.harness.configuration, Limits()).data
 

@@ -72,7 +72,7 @@ def test_running_out_of_memory_is_no_crash():
 
 
 def test_crash_frames_are_named_without_a_symbolizer(cpu):
-    text = (LOGS.parent / "resource-of-rank-0.mlir").read_text()
+    text = (LOGS.parent / "while-uneven-carry.mlir").read_text()
     failure = cpu.compiler.compile(Source(text, ".mlir"), cpu.configuration, cpu.limits)
     assert failure.outcome is Outcome.CRASH
     assert " #0 0x" in failure.log and "llvm::sys::PrintStackTrace(" in failure.log and "iree_compiler" in failure.log

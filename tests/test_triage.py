@@ -9,7 +9,7 @@ from test_cli import lpfuzz
 
 from lpfuzz.corpus.store import Store
 
-ARGUMENTS = (6, "f32", "arithmetic", 2)
+ARGUMENTS = (8, "f32", "arithmetic", 2)
 
 
 def planted(cpu):

@@ -7,7 +7,7 @@ from ...corpus.case import Case
 from ...generators.builder import generate_program
 from ...generators.configuration import Configuration
 from ...generators.graph import Node
-from ...generators.ops import Form
+from ...generators.ops import Form, Group
 from ...generators.program import assemble
 from ...generators.releases import formats_lacking_in
 from ...generators.space import ProgramSpace, wording_of
@@ -16,7 +16,7 @@ from ..limits import Limits
 from .compiler import Compiler, InvalidSourceError
 
 # Enough to meet every op in every spelling.
-_PROGRAMS_PER_GROUP = 400
+_PROGRAMS_PER_GROUP, _MATH_PROGRAMS = 80, 400
 
 
 def space_known_to(compiler: Compiler, configuration: Configuration, space: ProgramSpace) -> ProgramSpace:
@@ -33,7 +33,15 @@ def space_known_to(compiler: Compiler, configuration: Configuration, space: Prog
             return unknown_among(nodes[:half]) + unknown_among(nodes[half:]) if half else nodes
         return []
 
-    return replace(space, unknown=frozenset(map(wording_of, unknown_among(_one_of_each(space)))))
+    nodes = _one_of_each(space)
+    unknown = {
+        node.op
+        for node in unknown_among(
+            list({each.op: each for each in nodes if each.op.is_elementwise and each.operands}.values())
+        )
+    }
+    others = unknown_among([each for each in nodes if not each.op.is_elementwise or not each.operands])
+    return replace(space, unknown=frozenset((*unknown, *map(wording_of, others))))
 
 
 @cache
@@ -41,7 +49,7 @@ def _one_of_each(space: ProgramSpace) -> list[Node]:
     found: dict[object, Node] = {}
     for group in space.usable_groups:
         own = replace(space, groups=(group,), max_ops=6)
-        for index in range(_PROGRAMS_PER_GROUP):
+        for index in range(_MATH_PROGRAMS if group is Group.MATH else _PROGRAMS_PER_GROUP):
             for node in generate_program(own, 0, index).nodes:
                 is_plain_loop = node.op.form is not Form.LOOP or len(node.body.nodes) == 1
                 if is_plain_loop and (node.operands or not node.result.type.symbols):

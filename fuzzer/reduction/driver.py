@@ -1,7 +1,7 @@
 """The reducer's driver. It knows nothing about passes but that they propose candidates."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...corpus.case import Case, Failure
@@ -65,6 +65,8 @@ class Reduction:
         self._deadline = cpu_seconds_used() + cpu_seconds
         self._tried: set[tuple[Program, Configuration, bytes]] = set()
         self.best = first.narrowed()
+        self.insists_on: Callable[[Verdict], bool] = lambda _verdict: True
+        """What a candidate must show, besides failing alike."""
         self.others: dict[str, Verdict] = {}
         """Other failures that it met on the way, by symptom."""
 
@@ -135,7 +137,7 @@ class Reduction:
     def _improve(self, candidates: Iterable[Case | None]) -> bool:
         for case in self._promising(self._new_and_smaller(candidates)):
             self._tried.add(self._key(case))
-            if verdict := self.fails_alike(case):
+            if (verdict := self.fails_alike(case)) and self.insists_on(verdict):
                 self.best = verdict
                 return True
         return False

@@ -1,15 +1,19 @@
 """Passes that make inputs easy to read. They leave the program alone, so they cost no compile."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ...corpus.case import Case
 from ...generators.formats import FloatFormat, to_f64
+from ...generators.graph import Value
 from .subject import Subject
 
 # Inputs with more non-zero elements than this are not read by anyone, whatever their values.
 _READABLE_ELEMENTS = 16
+_ORDINARY = (1.5, 2.0, 3.0, -1.5, -2.0, -3.0)
+_ORDINARY_SETS = 6
 
 
 def fill_inputs(subject: Subject) -> Iterator[Case | None]:
@@ -57,3 +61,15 @@ def _plainer_than(number: float, element: FloatFormat) -> Iterator[float]:
     for bits in range(1, element.precision):
         scaled = np.ldexp(fraction, bits)
         yield from (float(np.ldexp(to_whole(scaled), exponent - bits)) for to_whole in (np.floor, np.ceil))
+
+
+def with_ordinary_inputs(subject: Subject) -> Case:
+    """Several sets of values that are near 1, but no identity of any op. Integers stay, since they may be indices."""
+    random, given = np.random.default_rng(0), subject.case.input_sets[0]
+
+    def ordinary(value: Value, array: np.ndarray) -> np.ndarray:
+        is_float = isinstance(value.element, FloatFormat)
+        return value.element.cast(random.choice(_ORDINARY, array.shape)) if is_float else array
+
+    sets = tuple(tuple(map(ordinary, subject.program.inputs, given)) for _ in range(_ORDINARY_SETS))
+    return replace(subject.case, input_sets=sets)

@@ -30,8 +30,8 @@ _MATMULS = {
     **dict.fromkeys(("k,k->", "k,kn->n", "mk,k->m", "mk,kn->mn"), "{0} @ {1}"),
     **dict.fromkeys(("bmk,bkn->bmn", "bmk,kn->bmn", "abmk,abkn->abmn"), "{0} @ {1}"),
     "mk,nk->mn": "F.linear({0}, {1})",
-    "km,kn->mn": "{0}.T @ {1}",
-    "bmk,bnk->bmn": "{0} @ {1}.mT",
+    "km,kn->mn": "{0}.t() @ {1}",
+    "bmk,bnk->bmn": "{0} @ {1}.transpose(1, 2)",
 }
 # Ops whose second operand may be a Python number.
 _TAKE_NUMBERS = (ops.ADDF, ops.SUBF, ops.MULF, ops.DIVF, ops.POWF)
