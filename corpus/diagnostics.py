@@ -86,7 +86,7 @@ _FRAME = re.compile(r"^ *#\d+ 0x[0-9a-f]+ ([^(\s].*|\(anonymous.*)$", re.M)
 # Frames of the crash report itself, which every crash has.
 _REPORTING_FRAME = re.compile(
     r"^(llvm::sys::|SignalHandler|__pthread_kill|pthread_kill|raise$|gsignal|abort$|__assert|__restore_rt"
-    r"|llvm::report_|llvm::llvm_unreachable|_nl_load_domain)"
+    r"|llvm::report_|llvm::llvm_unreachable|_nl_load_domain|__libc_start|_start$)"
 )
 _FRAMES_IN_NAME = 2
 
@@ -133,9 +133,12 @@ def diagnose(outcome: Outcome, log: str) -> Diagnosis:
     for pattern, replacement, _reason in _CLEAN_UPS:
         message = re.sub(pattern, replacement, message)
     passes = _FAILED_PASS.findall(log)[:1] or _RUNNING_PASS.findall(log)[-1:]
-    # A message names a crash better than frames do, which change with inlining.
-    frames = _frames(log)[:_FRAMES_IN_NAME] if not raw else []
-    return Diagnosis(message.strip(), "".join(passes), tuple(frames), raw)
+    # A fatal message names a crash better than frames do, which change with inlining. A diagnostic does not: it
+    # may be another bug, which the compiler survived.
+    frames = _frames(log)[:_FRAMES_IN_NAME] if not raw or f"error: {raw}" in log else []
+    if frames:
+        return Diagnosis("", "".join(_RUNNING_PASS.findall(log)[-1:]), tuple(frames), "")
+    return Diagnosis(message.strip(), "".join(passes), (), raw)
 
 
 def _raw_message(log: str) -> str:

@@ -52,6 +52,8 @@ class Finding:
     reproducer: Reproducer
     first_bad: str | None = None
     first_fixed: str | None = None
+    other_ops: tuple[str, ...] = ()
+    """Ops that fail in the same way on their own."""
 
     @property
     def status(self) -> Status:

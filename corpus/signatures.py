@@ -108,7 +108,9 @@ def _left_over(case: Case) -> str:
     )
     if is_small and node.op in (EXTF, TRUNCF):
         return "casts of small floats"
-    return "math on small floats" if is_small and node.op.mlir.startswith("math.") else node.op.kin.name
+    is_plain = node.op.form in (Form.ARITHMETIC, Form.COMPARE, Form.REDUCE, Form.MATMUL) or "math." in node.op.mlir
+    dialect = "math" if "math." in node.op.mlir else "arithmetic"
+    return f"{dialect} on small floats" if is_small and is_plain else node.op.kin.name
 
 
 def _skeleton(program: Program) -> str:

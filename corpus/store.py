@@ -213,7 +213,14 @@ class Store:
             self._case_of(row["id"], "reduced"),
             row["first_bad"],
             row["first_fixed"],
+            tuple(each for each in self._lone_ops(row["signature"]) if each not in json.loads(row["ops"])),
         )
+
+    def _lone_ops(self, signature: str) -> list[str]:
+        rows = self._db.execute("select document from lessons where signature = ?", [signature])
+        lessons = (_lesson(signature, document) for (document,) in rows)
+        patterns = (each.pattern.op_names for each in lessons if isinstance(each, Trigger))
+        return sorted({names[0] for names in patterns if len(names) == 1})
 
     def _case_of(self, finding_id: int, role: str) -> Reproducer:
         row = next(iter(self._db.table("cases").rows_where("finding_id = ? and role = ?", [finding_id, role])))

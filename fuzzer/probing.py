@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ..corpus.outcomes import Outcome
 from ..corpus.reproducer import Blame, Probe
 from ..generators.formats import F32, FLOATS
 from ..generators.interest import format_of
@@ -44,8 +45,9 @@ def probes_of(reduction: Reduction) -> tuple[Probe, ...]:
         without = replace(configuration, flags=tuple(each for each in configuration.flags if each != flag))
         cases.append(("without flag", flag, replace(subject.case, configuration=without)))
     for aspect, name, case in cases:
-        if case and reduction.has_time:
+        if case and not case.is_refused and reduction.has_time:
             verdict = reduction.verdict_on(case)
             result = "same" if reduction.is_alike(verdict) else "passes" if verdict.is_clean else "different"
-            probes.append(Probe(aspect, name, result, verdict.outcome))
+            if verdict.outcome not in (Outcome.UNCHECKED, Outcome.UNSUPPORTED):
+                probes.append(Probe(aspect, name, result, verdict.outcome))
     return tuple(probes)

@@ -57,7 +57,7 @@ class Verdict:
 
     @property
     def is_unexplained(self) -> bool:
-        """Whether it needs triage. A refusal that the target table does not foretell does too, to learn what brings it on."""
+        """Whether it needs triage. An unforeseen refusal does too, to learn what brings it on."""
         is_surprising_refusal = self.outcome is Outcome.UNSUPPORTED and not self.attempt.case.is_refused
         failed = self.attempt.failure is not None and (self.outcome in KINDS or is_surprising_refusal)
         return self.wrong is not None or (failed and not self.known)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from . import ops, weights
 from .choices import Choices
-from .formats import F32, FloatFormat
+from .formats import F32, ElementType, FloatFormat
 from .graph import Dim, Shape, Spelling, TensorType, Value
 from .ops import CONSTANT, Group, Op
 from .program import Program, assemble
@@ -133,8 +133,7 @@ class Draft(Sketch):
 
     def weights(self, tensor: TensorType) -> Value:
         """A constant that is no splat. Some are stored in another type, which gives the compiler a cast to fold."""
-        stored = self.format() if Group.CAST in self.space.groups and self.choices.percent(30) else tensor.element
-        stored = stored if stored.width != tensor.element.width else tensor.element
+        stored = self._stored_format(tensor)
         # An odd length, so that the rows of a tile differ.
         numbers = [self.choices.one_of(weights.WEIGHT_VALUES) for _ in range(self.choices.one_of((3, 5, 7)))]
         cycle = tuple(bits_of(each, stored) for each in numbers)
@@ -149,4 +148,10 @@ class Draft(Sketch):
         axes = tuple(axis for axis in range(tensor.rank) if axis == first or self.choices.percent(50))
         small = TensorType(tuple(dim for axis, dim in enumerate(tensor.shape) if axis not in axes), tensor.element)
         known = self.values(lambda value: value.type == small)
-        return self.add(ops.BROADCAST, [known[-1] if known else self.input(small)], tensor, axes=axes)
+        source = known[-1] if known else self.input(small.with_element(self._stored_format(small)))
+        return self.add(ops.BROADCAST, [self.cast(source, tensor.element)], tensor, axes=axes)
+
+    def _stored_format(self, tensor: TensorType) -> ElementType:
+        """A parameter is sometimes kept in a type of another width than it is used in."""
+        stored = self.format() if Group.CAST in self.space.groups and self.choices.percent(40) else tensor.element
+        return stored if stored.width != tensor.element.width else tensor.element

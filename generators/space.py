@@ -13,9 +13,8 @@ Wording = tuple[object, ...]
 
 
 def wording_of(node: Node) -> Wording:
-    """All that decides which ops of MLIR a node is printed with."""
-    given = node.attributes
-    return node.op, node.spelling is Spelling.PLAIN, given.equation, given.cycle is None, bool(node.result.type.symbols)
+    """What mainly decides which ops of MLIR a node is printed with."""
+    return node.op, node.spelling is Spelling.PLAIN, node.attributes.cycle is None
 
 
 @dataclass(frozen=True)

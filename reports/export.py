@@ -68,7 +68,8 @@ def export_files(finding: Finding) -> dict[str, bytes]:
         "runners": _runners(reproducer),
         "files": file_arguments(reproducer.inputs, len(reproducer.results)),
         "answer_rows": answer_rows(reproducer),
-        "affected_rows": affected_rows(reproducer),
+        "affected_rows": affected_rows(reproducer)
+        + [("Other ops", ", ".join(finding.other_ops))] * bool(finding.other_ops),
         "blame": blame_text(reproducer),
         "marker": diagnose(reproducer.outcome, reproducer.log).marker,
         "witness": witness,

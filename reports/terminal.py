@@ -50,6 +50,7 @@ def finding_details(finding: Finding) -> Text:
         ("This case", f"{reproducer.configuration.label}, {reproducer.execution}, {reduced}"),
         ("Blame", blame_text(reproducer)),
         *affected_rows(reproducer),
+        ("Other ops", ", ".join(finding.other_ops)),
         ("First bad", finding.first_bad or ""),
         ("First fixed", finding.first_fixed or triage.fixed_in),
     ]

@@ -7,7 +7,7 @@ from ...corpus.case import Case
 from ...generators.builder import generate_program
 from ...generators.configuration import Configuration
 from ...generators.graph import Node
-from ...generators.ops import Form, Group
+from ...generators.ops import GATHER, Form, Group
 from ...generators.program import assemble
 from ...generators.releases import formats_lacking_in
 from ...generators.space import ProgramSpace, wording_of
@@ -53,5 +53,8 @@ def _one_of_each(space: ProgramSpace) -> list[Node]:
             for node in generate_program(own, 0, index).nodes:
                 is_plain_loop = node.op.form is not Form.LOOP or len(node.body.nodes) == 1
                 if is_plain_loop and (node.operands or not node.result.type.symbols):
-                    found.setdefault(wording_of(node), node)
+                    variety = node.attributes.equation, bool(node.result.type.symbols), len(node.operands)
+                    found.setdefault(
+                        (wording_of(node), variety, node.op is GATHER and node.operands[1].type.rank), node
+                    )
     return [node for node in found.values() if assemble([node], [node.result]).nodes]

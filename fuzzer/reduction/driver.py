@@ -52,7 +52,13 @@ class _RememberingCompiler:
     def compile(self, source: Source, configuration: Configuration, limits: Limits) -> Artifact | Failure:
         key = source.text, configuration
         if key not in self.answers:
-            self.answers[key] = self.inner.compile(source, configuration, limits)
+            try:
+                self.answers[key] = self.inner.compile(source, configuration, limits)
+            except InvalidSourceError as error:
+                # Another release may not know the op that a pass has put in.
+                if configuration.version == RELEASES[-1]:
+                    raise
+                self.answers[key] = Failure(Outcome.UNCHECKED, str(error))
         return self.answers[key]
 
 
@@ -115,13 +121,7 @@ class Reduction:
 
     def fails_alike(self, case: Case) -> Verdict | None:
         """The one place where a candidate is run and compared. It runs alone, as a reader will run it."""
-        try:
-            verdict = self.verdict_on(case)
-        except InvalidSourceError:
-            # An older release may not know the op that a pass has put in.
-            if case.configuration.version == RELEASES[-1]:
-                raise
-            return None
+        verdict = self.verdict_on(case)
         if self.is_alike(verdict):
             return verdict
         self._note(verdict)
@@ -185,11 +185,7 @@ class Reduction:
         for _, group in itertools.groupby(cases, lambda case: case.configuration):
             while pack := list(itertools.islice(group, _PACK_SIZE)):
                 if len(pack) > 2:
-                    try:
-                        attempts, culprit = self._harness.together(pack)
-                    except InvalidSourceError:
-                        yield from pack
-                        continue
+                    attempts, culprit = self._harness.together(pack)
                     if attempts[0].failure is None:
                         self._tried.update(map(self._key, pack))
                         continue

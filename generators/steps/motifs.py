@@ -65,9 +65,11 @@ def _wide_formats(draft: Draft) -> tuple[FloatFormat, ...]:
 
 
 def _scale(draft: Draft, like: TensorType) -> Value:
-    """One for the tensor, or one for each channel."""
+    """One for the tensor, or one for each channel. Checkpoints store some in the narrow type."""
     shape = like.shape[-1:] if draft.choices.percent(35) else ()
-    return draft.spread(draft.input(TensorType(shape, like.element)), like.shape)
+    assert isinstance(like.element, FloatFormat)
+    stored = _narrow_format(draft, like.element) if draft.choices.percent(35) else like.element
+    return draft.spread(draft.cast(draft.input(TensorType(shape, stored)), like.element), like.shape)
 
 
 def _quantised(draft: Draft, value: Value, scale: Value, narrow: FloatFormat) -> Value:
