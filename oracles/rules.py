@@ -156,7 +156,13 @@ def _matmul(op: Application) -> Computed:
         return moved.reshape(op.node.result.type.sized(op.sizes))
 
     terms = sums.product_terms(op.operand(0), op.operand(1), (as_left, as_right), finish)
-    return Computed(_sum_from(op, terms, op.addend(2))) if op.operands[2:] else _sum_of(op, terms, True)
+    if op.operands[2:]:
+        return Computed(_sum_from(op, terms, op.addend(2)))
+    result = _sum_of(op, terms, True)
+    if op.contract.frontend is not Frontend.TORCH:
+        return result
+    # torch need not start from +0, so a sum of negative zeros may stay -0.
+    return replace(result, values=union(result.values, AllowedSet.point(-0.0, terms.count + terms.nonfinite == 0)))
 
 
 def apply_rule(op: Application) -> Computed:
