@@ -60,23 +60,30 @@ def name_wrong_result(reproducer: Reproducer, is_reduced: bool) -> tuple[Name, D
         type_class = result.expected.element.type_class
         return name(f"a program's {type_class} result {_ERRORS[error]}", "not reduced", type_class, error), None
 
-    values, last = _value_class(reproducer, program, spot), program.nodes[-1].op
-    if reproducer.outcome is Outcome.INACCURACY:
-        values, error = ValueClass.ORDINARY, ErrorClass.INACCURATE
-    elif is_plainly_wrong(reproducer) or (
-        values in _UNREMARKABLE and (last.is_approximate or last.form not in _ROUNDING_FORMS)
-    ):
-        # Which ordinary value shows it, and how, says nothing about a bad approximation or a wrong index.
-        values, error = ValueClass.ORDINARY, ErrorClass.GROSS
-    elif error is ErrorClass.ONE_ULP and values is not ValueClass.TIE and _is_at_tie(reproducer, program, spot):
-        # A wrong rule for ties is one bug, among subnormals and at the edges too.
-        values = ValueClass.TIE
+    values, error = _classes(reproducer, program, spot, error)
+    last = program.nodes[-1].op
     # A library function is one piece of code, whatever its type and whichever values it gets wrong.
     parts = (
         [last.kin.name] if last.is_approximate and len(program.op_names) == 1 else [_typed_ops(program), values, error]
     )
     named = name(f"{describe_ops(program)} {_ERRORS[error]}{_VALUES[values]}", *parts, *["torch"] * in_torch)
     return named, Miscompile(named.signature, program, values, error, conditions)
+
+
+def _classes(reproducer: Reproducer, program: Program, spot: Spot, error: ErrorClass) -> tuple[ValueClass, ErrorClass]:
+    """As broad as the bug, so that it is one finding, and no broader, since it excuses what it covers."""
+    values, last = _value_class(reproducer, program, spot), program.nodes[-1].op
+    if reproducer.outcome is Outcome.INACCURACY:
+        return ValueClass.ORDINARY, ErrorClass.INACCURATE
+    if (values, error) == (ValueClass.ZERO, ErrorClass.SIGN):
+        return values, error
+    # Which ordinary value shows it, and how, says nothing about a bad approximation or a wrong index.
+    is_structural = values in _UNREMARKABLE and (last.is_approximate or last.form not in _ROUNDING_FORMS)
+    if is_structural or is_plainly_wrong(reproducer):
+        return ValueClass.ORDINARY, ErrorClass.GROSS
+    # A wrong rule for ties is one bug, among subnormals and at the edges too.
+    is_at_tie = error is ErrorClass.ONE_ULP and _is_at_tie(reproducer, program, spot)
+    return ValueClass.TIE if is_at_tie else values, error
 
 
 def is_plainly_wrong(reproducer: Reproducer) -> bool:

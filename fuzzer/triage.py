@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from ..corpus.deviations import Miscompile
 from ..corpus.diagnostics import diagnose
 from ..corpus.finding import Discovery
 from ..corpus.knowledge import Knowledge, Lesson
 from ..corpus.outcomes import Outcome
 from ..corpus.reproducer import Reproducer
-from ..corpus.signatures import name_failure
+from ..corpus.signatures import Name, name_failure
 from ..corpus.triggers import Trigger
 from ..corpus.wrong_results import is_plainly_wrong, name_wrong_result
 from ..generators.configuration import Configuration
+from ..oracles.symptoms import ErrorClass
 from .differential import compare
 from .harness import Harness
 from .learning import failing_kin, model_for, trigger_of
@@ -97,52 +99,57 @@ class TriageUnit:
         # Names are made from ops. Any that are left for lack of time would make a duplicate.
         is_reduced = reduction.run(_OP_PASSES) or len(reduction.subject.program.op_names) == 1
         exporting = self._harness_for(recorded, _TIMEOUT_SHARE_EXPORTED)
-        lessons: list[Lesson]
-        if confirmed.wrong:
-            reduction.run((*_REWRITING_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_OP_PASSES))
-            self._prefer_ordinary_values(reduction)
-            reduction.run((*_INPUT_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_OP_PASSES))
-            reproducer = reproducer_of(reduction.best, exporting)
-            name, deviation = name_wrong_result(reproducer, is_reduced)
-            lessons = [deviation] if deviation else []
-        else:
-            triggers = self._learn_from_failure(reduction)
-            attempt = reduction.best.attempt
-            assert attempt.failure is not None
-            known = (
-                self._known_signature(reduction) or name_failure(attempt.case, attempt.failure, is_reduced).signature
-            )
-            if any(each.signature == known for each in self.knowledge.triggers):
-                lessons = [replace(each, signature=known) for each in triggers]
-                return TriageReport(frozenset([known]), None, lessons, self._others(reduction, harness))
-            ran = attempt.compiled
-            reduction.run(
-                (
-                    *_REWRITING_PASSES,
-                    *_SHAPE_PASSES,
-                    plain_ops.widen_types,
-                    *_OP_PASSES,
-                    *(_INPUT_PASSES if ran else ()),
-                )
-            )
-            reproducer = reproducer_of(reduction.best, exporting)
-            assert reproducer.failure is not None
-            name = name_failure(reproducer.case, reproducer.failure, is_reduced)
-            lessons = [replace(each, signature=name.signature) for each in triggers]
-        others = self._others(reduction, harness)
+        name, lessons = (self._name_wrong_result if confirmed.wrong else self._name_failure)(reduction, is_reduced)
+        others = [reproducer_of(each, harness) for each in reduction.others.values()]
+        if isinstance(name, str):
+            return TriageReport(frozenset([name]), None, lessons, others)
         if confirmed.wrong and lessons and (wiser := self.knowledge.with_lesson(lessons[0])) is not self.knowledge:
             # One program can show two bugs, and reduction follows only one.
             rest = judge(confirmed.attempt, wiser)
             if rest.wrong and (rest.wrong, rest.known) != (confirmed.wrong, confirmed.known):
                 others.append(reproducer_of(rest, harness))
         seconds = cpu_seconds_used() - started
-        if all(each.signature != name.signature for each in (*self.knowledge.triggers, *self.knowledge.deviations)):
+
+        reproducer = reproducer_of(reduction.best, exporting)
+        answers, alike = compare(reduction.best, harness, self.peers)
+        if self._is_news(name, reproducer):
             reduction.start_probing(_PROBING_CPU_SECONDS)
             reproducer = replace(reproducer, blame=blame_of(reduction), probes=probes_of(reduction))
-        answers, alike = compare(reduction.best, harness, self.peers)
         discovery = Discovery(name, replace(reproducer, answers=answers), is_reduced, False, seconds)
         is_pattern = [isinstance(each, Trigger) and each.pattern == reproducer.program for each in lessons] == [True]
         return TriageReport(recorded.known, discovery, lessons, others, alike if is_pattern else ())
+
+    def _name_wrong_result(self, reduction: Reduction, is_reduced: bool) -> tuple[Name, Sequence[Lesson]]:
+        reduction.run((*_REWRITING_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_OP_PASSES))
+        self._prefer_ordinary_values(reduction)
+        reduction.run((*_INPUT_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_OP_PASSES))
+        name, deviation = name_wrong_result(reproducer_of(reduction.best, self.harness), is_reduced)
+        return name, [deviation] if deviation else []
+
+    def _name_failure(self, reduction: Reduction, is_reduced: bool) -> tuple[Name | str, Sequence[Lesson]]:
+        """A known finding is given by its signature alone, and not reduced beyond its trigger."""
+
+        def name_now() -> Name:
+            attempt = reduction.best.attempt
+            assert attempt.failure is not None
+            return name_failure(attempt.case, attempt.failure, is_reduced)
+
+        triggers = self._learn_from_failure(reduction)
+        name = signature = self._known_signature(reduction) or name_now().signature
+        if all(each.signature != signature for each in self.knowledge.triggers):
+            on_inputs = _INPUT_PASSES if reduction.best.attempt.compiled else ()
+            reduction.run((*_REWRITING_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_OP_PASSES, *on_inputs))
+            name = name_now()
+            signature = name.signature
+        return name, [replace(each, signature=signature) for each in triggers]
+
+    def _is_news(self, name: Name, reproducer: Reproducer) -> bool:
+        """Whether the finding is new, or was only known as an inaccuracy."""
+        known = [
+            each for each in (*self.knowledge.triggers, *self.knowledge.deviations) if each.signature == name.signature
+        ]
+        was_mild = all(isinstance(each, Miscompile) and each.error_class is ErrorClass.INACCURATE for each in known)
+        return not known or (was_mild and reproducer.outcome is Outcome.MISMATCH)
 
     def _prefer_ordinary_values(self, reduction: Reduction) -> None:
         """An op that is wrong everywhere is wrong in many ways at zeros and NaNs. Each would be named as a bug."""
@@ -153,10 +160,6 @@ class TriageUnit:
         verdict = reduction.fails_alike(plain_inputs.with_ordinary_inputs(reduction.subject))
         if verdict and is_plain(verdict):
             reduction.best, reduction.insists_on = verdict.narrowed(), is_plain
-
-    @staticmethod
-    def _others(reduction: Reduction, harness: Harness) -> list[Reproducer]:
-        return [reproducer_of(each, harness) for each in reduction.others.values()]
 
     def _harness_for(self, recorded: Verdict, timeout_share: float) -> Harness:
         if recorded.outcome is not Outcome.TIMEOUT:

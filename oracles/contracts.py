@@ -74,6 +74,13 @@ ABSORBED_ADDITION = Freedom(
     _everywhere,
     survives_strict=True,
 )
+DROPPED_ZERO_START = Freedom(
+    "dropped-zero-start",
+    "the +0 that a sum starts from is left out, so that a sum of negative zeros is -0",
+    "MLIR's arith::getNeutralElement, which takes +0 for the identity of addf",
+    lambda configuration: not _on_cpu(configuration) or _in_torch(configuration),
+    survives_strict=True,
+)
 FUSED_MULTIPLY_ADD = Freedom(
     "fused-multiply-add",
     "a product reaches an addition without being rounded",
@@ -138,6 +145,7 @@ TRUNCATED_MATRIX_SUMS = Freedom(
 FREEDOMS = (
     REORDERED_SUMS,
     ABSORBED_ADDITION,
+    DROPPED_ZERO_START,
     FUSED_MULTIPLY_ADD,
     WIDE_ACCUMULATOR,
     WIDE_BF16,

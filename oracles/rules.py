@@ -14,7 +14,7 @@ from ..generators.typing_rules import converts_exactly
 from . import attention, composites, exact, extremes, library, mathematics, movement, sums
 from .allowed import AllowedSet, image, union
 from .application import Application, Computed, Rule
-from .contracts import ABSORBED_ADDITION, FAST_MIN_MAX
+from .contracts import ABSORBED_ADDITION, DROPPED_ZERO_START, FAST_MIN_MAX
 from .reference import constant_value
 from .rounding import as_operand, flush_zeros, in_range, rounded
 
@@ -125,6 +125,8 @@ def _sum(op: Application) -> Computed:
 
 def _sum_of(op: Application, terms: sums.Terms, rounds_terms: bool) -> Computed:
     values = sums.accumulate(terms, op.node.result.format, op.contract, rounds_terms)
+    if op.contract.grants(DROPPED_ZERO_START):
+        values = union(values, AllowedSet.point(-0.0, terms.count + terms.nonfinite == 0))
     return Computed(values, terms=terms if op.contract.grants(ABSORBED_ADDITION) else None)
 
 
@@ -156,13 +158,7 @@ def _matmul(op: Application) -> Computed:
         return moved.reshape(op.node.result.type.sized(op.sizes))
 
     terms = sums.product_terms(op.operand(0), op.operand(1), (as_left, as_right), finish)
-    if op.operands[2:]:
-        return Computed(_sum_from(op, terms, op.addend(2)))
-    result = _sum_of(op, terms, True)
-    if op.contract.frontend is not Frontend.TORCH:
-        return result
-    # torch need not start from +0, so a sum of negative zeros may stay -0.
-    return replace(result, values=union(result.values, AllowedSet.point(-0.0, terms.count + terms.nonfinite == 0)))
+    return Computed(_sum_from(op, terms, op.addend(2))) if op.operands[2:] else _sum_of(op, terms, True)
 
 
 def apply_rule(op: Application) -> Computed:

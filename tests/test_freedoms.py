@@ -32,6 +32,13 @@ def absorbed_addition():
     return graph
 
 
+def negated_zeros():
+    graph = Graph()
+    factors = graph.input("2xf32", 0), graph.op("constant", to="2xf32", bits=0xBF800000)
+    graph.op("matmul", *factors, to="f32", equation="k,k->")
+    return graph
+
+
 def beside_attention():
     graph = Graph()
     operands = [graph.input("1x32x32xf16", 1) for _ in range(3)]
@@ -48,6 +55,7 @@ PROBES = {
     contracts.WIDE_FP8: ("gfx942", kept_wide("f8E4M3FNUZ"), None),
     contracts.FLUSHED_F32: ("llvm-cpu", one_op("mulf", ("8xf32", 1e-40), ("8xf32", 1)), None),
     contracts.FLUSHED_BESIDE_ATTENTION: ("gfx942", beside_attention(), None),
+    contracts.DROPPED_ZERO_START: ("gfx942", negated_zeros(), None),
     contracts.FAST_MIN_MAX: (
         "llvm-cpu --iree-llvmcpu-use-fast-min-max-ops",
         one_op("maximumf", ("8xf32", np.nan), ("8xf32", 1)),
