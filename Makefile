@@ -9,9 +9,10 @@ fuzz: .venv/installed
 	$(BIN)/lpfuzz findings
 
 # doctor fetches qemu on first use, which is better done once than by every test process.
+# -rfEs prints why a test was skipped, such as for want of Chromium.
 test: .venv/installed
 	$(BIN)/lpfuzz doctor
-	$(BIN)/pytest --quiet --numprocesses auto
+	$(BIN)/pytest --quiet --numprocesses auto -rfEs
 
 lint: .venv/installed
 	$(INSTALL) '.[lint]'

@@ -1,6 +1,7 @@
 """The database's schema and migrations, and how a file is opened without harming it."""
 
 import sqlite3
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -130,6 +131,67 @@ MIGRATIONS = (
         traceback text not null,
         subject text not null
     );
+
+    -- A document is large. This index answers for the few parts of it that lists need.
+    create index reduced_cases_in_brief on cases (
+        finding_id,
+        json_extract(document, '$.execution'),
+        json_extract(document, '$.blame.op'),
+        json_extract(document, '$.probes')
+    ) where role = 'reduced';
+    create index pending_cases on cases (campaign_id, outcome) where role = 'pending';
+    create index findings_by_campaign on findings (campaign_id);
+    create index findings_by_original on findings (duplicate_of);
+    create index history_by_change on history (change);
+
+    create view finding_list as
+        select findings.id, kind, status, title,
+            (select coalesce(sum(count), 0) from hits where hits.finding_id = findings.id) as hits,
+            (select json_group_array(target) from hits where hits.finding_id = findings.id) as targets,
+            ops, types, version, json_extract(document, '$.execution') as execution,
+            json_extract(document, '$.blame.op') as blamed_op, flaky, reduced, note, url, duplicate_of,
+            findings.campaign_id, first_seen, last_seen
+        from findings left join cases indexed by reduced_cases_in_brief
+            on cases.finding_id = findings.id and role = 'reduced';
+    create view finding_ops as
+        select distinct findings.id as finding_id, value as op from findings, json_each(ops);
+    create view finding_types as
+        select findings.id as finding_id, value as type from findings, json_each(types);
+    create view finding_releases as
+        select id as finding_id, version as release from findings
+        union select id, first_bad from findings where first_bad is not null
+        union select finding_id, version from rechecks where result = 'same';
+    create view finding_texts as
+        select findings.id, title, note, url, signature, ops, types,
+            json_extract(document, '$.source') as source,
+            json_extract(document, '$.python') as python,
+            json_extract(document, '$.log') as log
+        from findings left join cases on cases.finding_id = findings.id and role = 'reduced';
+    create view campaign_outcomes as
+        select campaign_id, target, each.key as outcome, each.value as cases
+        from tallies, json_each(outcomes) as each;
+
+    create virtual table search using fts5 (title, note, details, program, log);
+    -- A log is indexed up to its IR dump, in which nearly every word would be found.
+    create view search_rows as
+        select id, title, note, url || ' ' || signature || ' ' || ops || ' ' || types as details,
+            source || python as program, substr(log, 1, min(8000, instr(log || 'IR Dump', 'IR Dump') - 1)) as log
+        from finding_texts;
+    create trigger search_new_finding after insert on findings begin
+        insert into search (rowid, title, note, details, program, log) select * from search_rows where id = new.id;
+    end;
+    create trigger search_changed_finding after update of title, note, url, signature, ops, types on findings begin
+        delete from search where rowid = old.id;
+        insert into search (rowid, title, note, details, program, log) select * from search_rows where id = new.id;
+    end;
+    create trigger search_deleted_finding after delete on findings begin
+        delete from search where rowid = old.id;
+    end;
+    create trigger search_new_case after insert on cases when new.role = 'reduced' begin
+        delete from search where rowid = new.finding_id;
+        insert into search (rowid, title, note, details, program, log)
+            select * from search_rows where id = new.finding_id;
+    end;
     """,
 )
 FORMAT_VERSION = len(MIGRATIONS)
@@ -180,8 +242,18 @@ def _migrate(database: Database) -> None:
     database.conn.execute("begin immediate")
     version = database.execute("pragma user_version").fetchone()[0]
     for script in MIGRATIONS[version:]:
-        for statement in script.split(";"):
+        for statement in _statements(script):
             database.conn.execute(statement)
     database.conn.execute(f"pragma application_id = {APPLICATION_ID}")
     database.conn.execute(f"pragma user_version = {FORMAT_VERSION}")
     database.conn.commit()
+
+
+def _statements(script: str) -> Iterator[str]:
+    """`executescript` would commit, and a trigger has semicolons inside it."""
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

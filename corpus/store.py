@@ -1,6 +1,7 @@
 """Reads and writes the database."""
 
 import json
+import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -45,6 +46,15 @@ class Store:
         self._db.execute("begin immediate")
         with self._db.conn:
             yield
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sqlite3.Connection]:
+        """Everything read inside is of one moment, whatever a campaign writes meanwhile. Nothing is kept."""
+        self._db.conn.execute("begin")
+        try:
+            yield self._db.conn
+        finally:
+            self._db.conn.rollback()
 
     def findings(self, kind: Outcome | None = None, status: Status | None = None) -> list[Finding]:
         """Most severe first, and the oldest first within a kind."""

@@ -9,6 +9,7 @@ import click
 
 from ..generators.errors import MachineError, UserError, unknown_name
 from .commands.bundles import bundle, run_bundle
+from .commands.dashboard import dashboard
 from .commands.doctor import doctor
 from .commands.emulate import emulate
 from .commands.findings import export, findings, show
@@ -70,7 +71,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, findings, show, mark, undo, export, recheck, bisect, doctor, bundle, run_bundle, emulate],
+    commands=[run, findings, show, mark, undo, export, dashboard, recheck, bisect, doctor, bundle, run_bundle, emulate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="lpfuzz")

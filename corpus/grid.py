@@ -1,0 +1,57 @@
+"""What is known of each op in each type on one target, over all campaigns."""
+
+import json
+import sqlite3
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+
+from ..generators.formats import ALL_FORMATS
+
+RESULTS = ("failing", "passing", "compiled", "unsupported")
+"""A cell goes by the first of these that it has seen."""
+UNTRIED = "untried"
+
+_WIDTHS = {each.name: each.width for each in ALL_FORMATS}
+
+
+@dataclass
+class Cell:
+    cases: Counter[str] = field(default_factory=Counter)
+    """By result."""
+    findings: list[int] = field(default_factory=list)
+
+    @property
+    def result(self) -> str:
+        return "failing" if self.findings else next((each for each in RESULTS if self.cases[each]), UNTRIED)
+
+
+def grid_targets(connection: sqlite3.Connection) -> list[str]:
+    query = "select target from tallies union select target from hits order by 1"
+    return [each for (each,) in connection.execute(query)]
+
+
+def grid_of(connection: sqlite3.Connection, target: str) -> dict[tuple[str, str], Cell]:
+    """By op and type. A cell fails while a reduced finding that is neither fixed nor ignored blames it."""
+    cells: defaultdict[tuple[str, str], Cell] = defaultdict(Cell)
+    counted = "select op, type, result, sum(cases) from coverage where target = ? group by op, type, result"
+    for op, type_name, result, cases in connection.execute(counted, [target]):
+        cells[op, type_name].cases[result] = cases
+    failing = """
+        select findings.id, ops, json_extract(document, '$.blame.op'), types, json_extract(document, '$.probes')
+        from findings join cases indexed by reduced_cases_in_brief on cases.finding_id = findings.id
+        where role = 'reduced' and reduced and status not in ('fixed', 'ignored')
+            and findings.id in (select finding_id from hits where hits.target = ?)"""
+    failing_types = cache(_failing_types)
+    for finding_id, document, blamed, types, probes in connection.execute(failing, [target]):
+        ops = json.loads(document)
+        for op in [blamed] if blamed in ops else set(ops):
+            for type_name in failing_types(types, probes):
+                cells[op, type_name].findings.append(finding_id)
+    return dict(cells)
+
+
+def _failing_types(types: str, probes: str) -> list[str]:
+    """As in the `coverage` table, a program goes by its narrowest type: a cast from f32 to fp8 is no f32 failure."""
+    probed = [each["name"] for each in json.loads(probes) if (each["aspect"], each["result"]) == ("type", "same")]
+    return probed or sorted(json.loads(types), key=lambda name: _WIDTHS.get(name, 64))[:1]

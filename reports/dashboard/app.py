@@ -1,0 +1,57 @@
+"""Puts the pages together."""
+
+import sqlite3
+from datetime import datetime
+from pathlib import Path
+
+from flask import Flask, render_template
+from jinja2 import StrictUndefined
+from werkzeug.exceptions import HTTPException
+
+from ...corpus.history import is_web_link
+from ...corpus.outcomes import Status
+from ...corpus.store import Store
+from ...generators.errors import UserError
+from ..terminal import counted
+from . import campaign_pages, finding_page, guard, list_page, triage
+from .charts import duration
+from .context import link
+
+_MAX_REQUEST_BYTES = 1 << 18
+
+
+def create_app(database: Path, is_static: bool = False) -> Flask:
+    """A missing, foreign or newer database is refused here, before anything is served or written."""
+    with Store(database):
+        pass
+    app = Flask(__name__)
+    app.config.update(DATABASE=database, IS_STATIC=is_static, MAX_CONTENT_LENGTH=_MAX_REQUEST_BYTES)
+    app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
+    app.jinja_env.globals.update(link=link, is_static=is_static, database=database.name, statuses=list(Status))
+    app.jinja_env.filters.update(counted=counted, number="{:,}".format, duration=duration, moment=_moment)
+    app.jinja_env.tests.update(web_link=is_web_link)
+    app.before_request(guard.check_request)
+    app.after_request(guard.add_headers)
+    for module in (list_page, finding_page, campaign_pages, *([] if is_static else [triage])):
+        app.register_blueprint(module.pages)
+    if is_static:
+        # The command reports what went wrong, so that no error page is written in place of a finding.
+        app.config["PROPAGATE_EXCEPTIONS"] = True
+    else:
+        for kind in (HTTPException, UserError, sqlite3.DatabaseError):
+            app.register_error_handler(kind, _problem)
+    return app
+
+
+def _problem(error: Exception) -> tuple[str, int]:
+    if isinstance(error, HTTPException):
+        message, status = error.description, error.code or 500
+    elif isinstance(error, UserError):
+        message, status = str(error), 400
+    else:
+        message, status = f"The database cannot be used: {error}.", 503
+    return render_template("problem.html", message=message, status=status), status
+
+
+def _moment(time: str) -> str:
+    return datetime.fromisoformat(time).strftime("%Y-%m-%d %H:%M UTC")
