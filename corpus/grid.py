@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from ..generators.formats import ALL_FORMATS
+from ..generators.ops import OPS
 
-RESULTS = ("failing", "passing", "compiled", "unsupported")
-"""A cell goes by the first of these that it has seen."""
-UNTRIED = "untried"
+RESULTS = ("failing", "mixed", "passing", "compiled", "unsupported", "untried")
+"""A cell is the first of these that holds for it. `mixed` has both a finding and passing cases."""
 
 _WIDTHS = {each.name: each.width for each in ALL_FORMATS}
 
@@ -23,7 +23,9 @@ class Cell:
 
     @property
     def result(self) -> str:
-        return "failing" if self.findings else next((each for each in RESULTS if self.cases[each]), UNTRIED)
+        if self.findings:
+            return "mixed" if self.cases["passing"] else "failing"
+        return next((each for each in RESULTS if self.cases[each]), "untried")
 
 
 def grid_targets(connection: sqlite3.Connection) -> list[str]:
@@ -44,11 +46,17 @@ def grid_of(connection: sqlite3.Connection, target: str) -> dict[tuple[str, str]
             and findings.id in (select finding_id from hits where hits.target = ?)"""
     failing_types = cache(_failing_types)
     for finding_id, document, blamed, types, probes in connection.execute(failing, [target]):
-        ops = json.loads(document)
-        for op in [blamed] if blamed in ops else set(ops):
+        for op in _failing_ops(json.loads(document), blamed):
             for type_name in failing_types(types, probes):
                 cells[op, type_name].findings.append(finding_id)
     return dict(cells)
+
+
+def _failing_ops(ops: list[str], blamed: str | None) -> set[str]:
+    """Without blame, a loop or a contraction is a likelier cause than the elementwise ops around it."""
+    if blamed in ops:
+        return {blamed}
+    return {each for each in ops if each in OPS and not OPS[each].is_elementwise} or set(ops)
 
 
 def _failing_types(types: str, probes: str) -> list[str]:

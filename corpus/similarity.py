@@ -11,7 +11,7 @@ from functools import cache
 _WORD = re.compile(r"[\w.]+")
 _SHOWN = 6
 # Below this, two findings share little but the words that every title has.
-_LEAST_LIKENESS = 0.3
+_LEAST_LIKENESS = 0.35
 
 
 def similar_ids(connection: sqlite3.Connection, finding_id: int) -> list[int]:

@@ -15,9 +15,10 @@ from ...generators.errors import UserError
 from ..terminal import counted
 from . import campaign_pages, finding_page, guard, list_page, triage
 from .charts import duration
-from .context import link
+from .context import asset, link
 
 _MAX_REQUEST_BYTES = 1 << 18
+_ASSET_SECONDS = 86400
 
 
 def create_app(database: Path, is_static: bool = False) -> Flask:
@@ -26,8 +27,11 @@ def create_app(database: Path, is_static: bool = False) -> Flask:
         pass
     app = Flask(__name__)
     app.config.update(DATABASE=database, IS_STATIC=is_static, MAX_CONTENT_LENGTH=_MAX_REQUEST_BYTES)
+    app.config["SEND_FILE_MAX_AGE_DEFAULT"] = _ASSET_SECONDS
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
-    app.jinja_env.globals.update(link=link, is_static=is_static, database=database.name, statuses=list(Status))
+    app.jinja_env.globals.update(
+        link=link, asset=asset, is_static=is_static, database=database.name, statuses=list(Status)
+    )
     app.jinja_env.filters.update(counted=counted, number="{:,}".format, duration=duration, moment=_moment)
     app.jinja_env.tests.update(web_link=is_web_link)
     app.before_request(guard.check_request)

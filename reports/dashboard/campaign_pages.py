@@ -5,7 +5,7 @@ from collections import Counter
 from flask import Blueprint, abort, render_template
 
 from ...corpus import campaign_records as records
-from ...corpus.grid import RESULTS, UNTRIED, Cell, grid_of, grid_targets
+from ...corpus.grid import RESULTS, Cell, grid_of, grid_targets
 from ...generators.formats import ALL_FORMATS
 from ...generators.ops import CONSTANT, OPS, UNFOLD
 from .charts import findings_chart, throughput_chart
@@ -63,5 +63,5 @@ def grid(target: str | None = None) -> str:
         targets=targets,
         types=types,
         tables=[rows[start : start + _OPS_IN_TABLE] for start in range(0, len(rows), _OPS_IN_TABLE)],
-        counts={each: counts[each] for each in (*RESULTS, UNTRIED)},
+        counts={each: counts[each] for each in RESULTS},
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from sqlite3 import Connection
 from typing import Any
 
@@ -12,6 +12,7 @@ from ...corpus.store import Store
 
 # SQLite cannot be asked for a larger one.
 MAX_ID = 2**63 - 1
+ASSETS = Path(__file__).with_name("static")
 
 
 def is_static() -> bool:
@@ -42,3 +43,8 @@ def link(endpoint: str, **values: Any) -> str:
         return url
     path, mark, query = url.partition("?")
     return "../" * (request.path.count("/") - 1) + file_of(path) + mark + query
+
+
+def asset(name: str) -> str:
+    """Its address changes when it does, so the browser may keep it."""
+    return link("static", filename=name, v=None if is_static() else int((ASSETS / name).stat().st_mtime))

@@ -26,8 +26,6 @@ class ElementMap:
     all_path: str
     """SVG, with a unit square for each cell."""
     wrong_path: str
-    witness: tuple[int, int]
-    """Its cell's row and column."""
 
 
 def element_map(case: Reproducer) -> ElementMap | None:
@@ -49,7 +47,5 @@ def element_map(case: Reproducer) -> ElementMap | None:
         runs = zip(np.argwhere(edges > 0).tolist(), np.nonzero(edges < 0)[1].tolist(), strict=True)
         return "".join(f"M{start} {row}H{stop}v1H{start}z" for (row, start), stop in runs)
 
-    row, column = divmod(int(np.ravel_multi_index(case.wrong.index, wrong.shape)), row_length)
     paths = path(np.arange(wrong.size)), path(np.flatnonzero(wrong))
-    witness = row // block[0], column // block[1]
-    return ElementMap(wrong.shape, int(wrong.sum()), wrong.size, row_length, block, *shape, *paths, witness)
+    return ElementMap(wrong.shape, int(wrong.sum()), wrong.size, row_length, block, *shape, *paths)

@@ -45,9 +45,10 @@ def error_plot(case: Reproducer, reduced_ops: Sequence[str]) -> ErrorPlot | None
         return None
     given = dict(zip(case.program.inputs, case.inputs, strict=True))
     before = assemble(cone.nodes, node.operands)
-    arrays = tuple(given[each] for each in before.inputs) if given.keys() >= set(before.inputs) else None
-    if arrays is None:
+    # A value whose dynamic size only a later input fixes cannot be computed on its own.
+    if not given.keys() >= set(before.inputs):
         return None
+    arrays = tuple(given[each] for each in before.inputs)
     inputs = reference_values(before, arrays, case.configuration.frontend)[node.operands[0]].ravel()
     if inputs.size != result.actual.size or len(np.unique(element_type_of(inputs).to_bits(inputs))) < 2:
         return None

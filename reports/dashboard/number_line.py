@@ -50,6 +50,7 @@ def number_line(witness: Witness) -> NumberLine:
 
     def stops_within(reach: int) -> list[Stop]:
         near = {each for mark in marks for each in range(max(least, mark - reach), min(most, mark + reach) + 1)}
+        near = {each for each in near if each in marks or not is_allowed(each)}
         # One value takes no more room than the note that it is left out.
         near |= {each + 1 for each in near if each + 2 in near}
         stops, shown = [], sorted(near)

@@ -10,7 +10,7 @@ from ...corpus.queries import Selection, selected_ids
 from ...corpus.store import Store
 from ...generators.errors import UserError
 from .app import create_app
-from .context import file_of
+from .context import ASSETS, file_of
 
 _OWN_MARK = b'<meta name="generator" content="lpfuzz">'
 # What an earlier site may have left, which would pass for a page of this database.
@@ -49,7 +49,7 @@ def _paths(database: Path) -> list[str]:
     with Store(database) as store, store.snapshot() as connection:
         findings = selected_ids(connection, Selection())
         return [
-            *(f"/static/{each.name}" for each in Path(__file__).with_name("static").iterdir()),
+            *(f"/static/{each.name}" for each in ASSETS.iterdir()),
             *(f"/campaigns/{each.id}" for each in campaigns(connection)),
             *(f"/grid/{each}" for each in grid_targets(connection)),
             *(f"/findings/{each}{suffix}" for each in findings for suffix in ("", ".md", ".zip")),

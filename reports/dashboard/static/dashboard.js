@@ -66,7 +66,8 @@ function countPicked() {
   if (!one("#picked")) return;
   const count = picked().length;
   one("#picked").textContent = `${count} selected`;
-  Object.assign(one("#pick-all"), { checked: count > 0 && count === boxes().length, indeterminate: count > 0 && count < boxes().length });
+  one("#pick-all").checked = count > 0 && count === boxes().length;
+  one("#pick-all").indeterminate = count > 0 && count < boxes().length;
 }
 
 const pickCurrent = () => currentRow()?.querySelector("input")?.click();
@@ -78,6 +79,8 @@ function applyFilters(form) {
 // Triage
 
 let isSending = false;
+// Keys that are pressed meanwhile are meant for the page that comes back.
+const keysAhead = [];
 
 // Sent from here, a refused form keeps what was typed into it.
 async function send(form, button) {
@@ -92,11 +95,17 @@ async function send(form, button) {
     const response = await fetch(form.action, { method: "POST", body });
     const page = await parsed(response);
     if (response.ok) show(page, response.url);
-    else say(page.querySelector("#problem")?.textContent ?? response.statusText, true);
+    else refuse(page.querySelector("#problem")?.textContent ?? response.statusText);
   } catch {
-    say("The dashboard does not answer. Is `lpfuzz dashboard` still running?", true);
+    refuse("The dashboard does not answer. Is `lpfuzz dashboard` still running?");
   }
   isSending = false;
+  while (keysAhead.length && !isSending) onKey(keysAhead.shift());
+}
+
+function refuse(reason) {
+  keysAhead.length = 0;
+  say(reason, true);
 }
 
 // The cursor keeps its place, which is the next finding if the marked one has left the list.
@@ -124,7 +133,8 @@ async function copy(element) {
 
 async function refresh() {
   const live = one("[data-live]");
-  if (!live || document.hidden || live.contains(getSelection().anchorNode) && !getSelection().isCollapsed) return;
+  // Replacing the page would drop the text that the user is selecting.
+  if (!live || document.hidden || !getSelection().isCollapsed) return;
   const response = await fetch(location).catch(() => null);
   if (!response?.ok) return;
   const page = await parsed(response);
@@ -141,6 +151,7 @@ function onKey(event) {
   if (field && event.key === "Escape") return field.blur();
   if (field && event.key === "Enter" && (event.ctrlKey || event.metaKey)) return field.form.requestSubmit();
   if (field || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (isSending) return event.repeat || keysAhead.push(event);
 
   const inList = one("#findings") && { j: () => move(1), k: () => move(-1), x: pickCurrent }[event.key];
   const control = all("[data-key]").find((each) => each.dataset.key === event.key);
