@@ -7,6 +7,7 @@ import re
 import sqlite3
 from collections import Counter
 from functools import cache
+from itertools import chain
 
 _WORD = re.compile(r"[\w.]+")
 _SHOWN = 6
@@ -23,7 +24,7 @@ def similar_ids(connection: sqlite3.Connection, finding_id: int) -> list[int]:
 
     rows = connection.execute("select id, title, ops from findings")
     features = {number: {*_WORD.findall(title), *ops_in(ops)} for number, title, ops in rows}
-    counts = Counter(each for found in features.values() for each in found)
+    counts = Counter(chain.from_iterable(features.values()))
     weights = {each: math.log(1 + len(features) / count) for each, count in counts.items()}
     own = features.pop(finding_id)
 

@@ -158,7 +158,7 @@ function onKey(event) {
   if (!inList && !control) return;
   event.preventDefault();
   if (inList) return inList();
-  if (control.form?.id === "several" && !picked().length) pickCurrent();
+  if (control.closest("#several") && !picked().length) pickCurrent();
   if (control.matches("input, textarea")) control.focus();
   else control.click();
 }
@@ -179,7 +179,7 @@ document.addEventListener("change", ({ target }) => {
 });
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (event.target.id === "filters") applyFilters(event.target);
+  if (event.target.matches("#filters")) applyFilters(event.target);
   else send(event.target, event.submitter);
 });
 
