@@ -136,7 +136,9 @@ def report(title: str, timer: Callable[[str], float], base: str, paths: list[str
         times = [timer(base + path) for _ in range(repeats)]
         medians.append(statistics.median(times))
         print(f"{medians[-1]:6.0f}  {max(times):7.0f}  {path}")
-    return max(medians) < GOAL_MILLISECONDS
+    is_met = max(medians) < GOAL_MILLISECONDS
+    print(f"The goal of {GOAL_MILLISECONDS} ms is {'met' if is_met else 'missed'}.")
+    return is_met
 
 
 def main() -> None:
@@ -164,7 +166,6 @@ def main() -> None:
             if given.chromium:
                 with browsing(given.chromium) as loaded:
                     is_met &= report("Loaded in Chromium", loaded, base, paths, given.repeats)
-    print(f"\nThe goal of {GOAL_MILLISECONDS} ms is {'met' if is_met else 'missed'}.")
     sys.exit(not is_met)
 
 

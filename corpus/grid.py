@@ -7,10 +7,14 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from ..generators.formats import ALL_FORMATS
-from ..generators.ops import OPS
+from ..generators.ops import CONSTANT, OPS, UNFOLD
+from ..generators.targets import TARGETS
 
 RESULTS = ("failing", "mixed", "passing", "compiled", "unsupported", "untried")
 """A cell is the first of these that holds for it. `mixed` has both a finding and passing cases."""
+
+GRID_OPS = tuple(name for name, op in OPS.items() if op not in (CONSTANT, UNFOLD))
+"""Those that programs are given as ops of their own."""
 
 _WIDTHS = {each.name: each.width for each in ALL_FORMATS}
 
@@ -20,12 +24,14 @@ class Cell:
     cases: Counter[str] = field(default_factory=Counter)
     """By result."""
     findings: list[int] = field(default_factory=list)
+    is_refused: bool = False
+    """The target is known to refuse the type, so campaigns mostly do not try it."""
 
     @property
     def result(self) -> str:
         if self.findings:
             return "mixed" if self.cases["passing"] else "failing"
-        return next((each for each in RESULTS if self.cases[each]), "untried")
+        return next((each for each in RESULTS if self.cases[each]), "unsupported" if self.is_refused else "untried")
 
 
 def grid_targets(connection: sqlite3.Connection) -> list[str]:
@@ -49,6 +55,9 @@ def grid_of(connection: sqlite3.Connection, target: str) -> dict[tuple[str, str]
         for op in _failing_ops(json.loads(document), blamed):
             for type_name in failing_types(types, probes):
                 cells[op, type_name].findings.append(finding_id)
+    for type_name in TARGETS[target].refused_formats if target in TARGETS else ():
+        for op in GRID_OPS:
+            cells[op, type_name].is_refused = True
     return dict(cells)
 
 

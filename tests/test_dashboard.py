@@ -142,13 +142,14 @@ def test_pages_hold_every_finding_once(night, client):
 def test_the_grid_blames_the_narrow_type_until_the_finding_is_fixed(night):
     night.execute("insert into coverage values (1, 'llvm-cpu', 'erf', 'f16', 'unsupported', 1)")
 
-    def cells():
+    def cells(target="llvm-cpu"):
         with Store(night.path) as store, store.snapshot() as connection:
-            return grid_of(connection, "llvm-cpu")
+            return grid_of(connection, target)
 
     blamed = {key for key, cell in cells().items() if night.mismatch in cell.findings}
     assert ("truncf", "f8E4M3FNUZ") in blamed and ("truncf", "f32") not in blamed
     assert cells()["erf", "f16"].result == "unsupported" and ("erf", "f32") not in cells()
+    assert cells("gfx942")["addf", "f8E4M3FN"].result == "unsupported"
     assert "passing" in {cell.result for cell in cells().values()}
     night.mark(night.mismatch, status=Status.FIXED)
     assert not any(night.mismatch in cell.findings for cell in cells().values())

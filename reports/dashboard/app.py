@@ -1,5 +1,6 @@
 """Puts the pages together."""
 
+import shlex
 import sqlite3
 from datetime import datetime
 from pathlib import Path
@@ -33,6 +34,7 @@ def create_app(database: Path, is_static: bool = False) -> Flask:
         link=link, asset=asset, is_static=is_static, database=database.name, statuses=list(Status)
     )
     app.jinja_env.filters.update(counted=counted, number="{:,}".format, duration=duration, moment=_moment)
+    app.jinja_env.globals["db_option"] = "" if database.name == "lpfuzz.db" else f" --db {shlex.quote(database.name)}"
     app.jinja_env.tests.update(web_link=is_web_link)
     app.before_request(guard.check_request)
     app.after_request(guard.add_headers)

@@ -5,9 +5,8 @@ from collections import Counter
 from flask import Blueprint, abort, render_template
 
 from ...corpus import campaign_records as records
-from ...corpus.grid import RESULTS, Cell, grid_of, grid_targets
+from ...corpus.grid import GRID_OPS, RESULTS, Cell, grid_of, grid_targets
 from ...generators.formats import ALL_FORMATS
-from ...generators.ops import CONSTANT, OPS, UNFOLD
 from .charts import findings_chart, throughput_chart
 from .context import reading
 
@@ -51,9 +50,8 @@ def grid(target: str | None = None) -> str:
             return render_template("no_campaign.html", section="grid")
         target = target or targets[0]
         cells = grid_of(connection, target)
-    # No program is given these two as ops of their own. The database may also know names that this release does not.
-    ops = [name for name, op in OPS.items() if op not in (CONSTANT, UNFOLD)]
-    ops = list(dict.fromkeys([*ops, *(op for op, _ in cells)]))
+    # The database may know names that this release does not.
+    ops = list(dict.fromkeys([*GRID_OPS, *(op for op, _ in cells)]))
     types = list(dict.fromkeys([*(each.name for each in ALL_FORMATS), *(name for _, name in cells)]))
     rows = [(op, [cells.get((op, each)) or Cell() for each in types]) for op in ops]
     counts = Counter(cell.result for _, row in rows for cell in row)

@@ -99,7 +99,7 @@ def _along_errors(actual: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray
     steps = np.where(actual_nan | reference_nan, 0, np.abs(element.ordinals(actual) - element.ordinals(reference)))
     one_nan = actual_nan != reference_nan
     ticks = [Tick(TOP, "NaN")] if one_nan.any() else []
-    octaves = max(1, (int(steps.max()) - 1).bit_length())
+    octaves = max(2, (int(steps.max()) - 1).bit_length())
     top, bottom = TOP + _NAN_BAND * len(ticks), BOTTOM - 6
 
     def height(ulps: np.ndarray) -> np.ndarray:
