@@ -121,6 +121,8 @@ def browsing(chromium: str) -> Iterator[Callable[[str], float]]:
 
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which(chromium) or chromium).new_page()
+        # A browser that has just started is busy with itself.
+        page.wait_for_timeout(20_000)
 
         def loaded(url: str) -> float:
             page.goto(url)
