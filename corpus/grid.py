@@ -3,11 +3,14 @@
 import json
 import sqlite3
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
 from ..generators.formats import ALL_FORMATS
+from ..generators.interest import format_of
 from ..generators.ops import CONSTANT, OPS, UNFOLD
+from ..generators.serialisation import program_from_json
 from ..generators.targets import TARGETS
 
 RESULTS = ("failing", "mixed", "passing", "compiled", "unsupported", "untried")
@@ -55,10 +58,27 @@ def grid_of(connection: sqlite3.Connection, target: str) -> dict[tuple[str, str]
         for op in _failing_ops(json.loads(document), blamed):
             for type_name in failing_types(types, probes):
                 cells[op, type_name].findings.append(finding_id)
+    for finding_id, op, type_name in _triggered(connection, target):
+        cells[op, type_name].findings = cells[op, type_name].findings or [finding_id]
     for type_name in TARGETS[target].refused_formats if target in TARGETS else ():
         for op in GRID_OPS:
             cells[op, type_name].is_refused = True
     return dict(cells)
+
+
+def _triggered(connection: sqlite3.Connection, target: str) -> Iterator[tuple[int, str, str]]:
+    """A finding's other ops, each with a type. Campaigns steer away from them, so no case would tell."""
+    query = """
+        select findings.id, json_extract(document, '$.pattern'), json_extract(document, '$.siblings')
+        from lessons join findings using (signature)
+        where instr(scope || ' ', ' ' || ? || ' ') and status not in ('fixed', 'ignored')
+            and not instr(ops, json_quote(json_extract(document, '$.pattern.nodes[0].op')))
+            and json_extract(document, '$.kind') = 'trigger' and json_array_length(document, '$.pattern.nodes') = 1"""
+    for finding_id, pattern, siblings in connection.execute(query, [target]):
+        (node,) = program_from_json(json.loads(pattern)).nodes
+        if node.operands and (own := format_of(node)):
+            for type_name in (own.name, *json.loads(siblings).get(own.name, ())):
+                yield finding_id, node.op.name, type_name
 
 
 def _failing_ops(ops: list[str], blamed: str | None) -> set[str]:

@@ -155,6 +155,16 @@ def test_the_grid_blames_the_narrow_type_until_the_finding_is_fixed(night):
     assert not any(night.mismatch in cell.findings for cell in cells().values())
 
 
+def test_the_grid_shows_the_other_ops_of_a_finding(night):
+    night.mark(night.mismatch, status=Status.IGNORED)
+    [(op,)] = night.execute("select op from finding_ops where finding_id = ?", night.error)
+    night.execute("update findings set ops = json_array('absf') where id = ?", night.error)
+    with Store(night.path) as store, store.snapshot() as connection:
+        cells, elsewhere = (grid_of(connection, each) for each in ("llvm-cpu", "x86-64"))
+    assert cells[op, "f8E4M3FNUZ"].findings == [night.error]
+    assert not elsewhere
+
+
 def test_a_finding_lists_those_like_it(night, client):
     night.add_copies(2)
     night.execute(
