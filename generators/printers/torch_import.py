@@ -17,7 +17,8 @@ from .source import Source
 from .torch_module import CLASS_NAME, dtype_of, print_module
 
 _FILE, _MODULE = "repro.py", "lpfuzz_repro"
-_LOCATION = re.compile(rf'"{re.escape(_FILE)}":(\d+)')
+# Of an op with a result. The function and its return borrow the first op's.
+_LOCATION = re.compile(rf' *%.*?"{re.escape(_FILE)}":(\d+)')
 # torch.export takes the sizes 0 and 1 for constants, and equal sizes for one size.
 _EXAMPLE_SIZE = 3
 
@@ -83,7 +84,7 @@ def _imported(programs: tuple[Program, ...]) -> Source:
         importer.import_frozen_program(exported)
     operation = importer.module.operation
     located = operation.get_asm(enable_debug_info=True, use_local_scope=True).splitlines()
-    lines = {number: int(match[1]) for number, line in enumerate(located, 1) if (match := _LOCATION.search(line))}
+    lines = {number: int(match[1]) for number, line in enumerate(located, 1) if (match := _LOCATION.match(line))}
     origins = {number: module.origins[own] for number, own in lines.items() if own in module.origins}
     script = module.text + _SCRIPT.format(examples=examples, dynamic=dynamic, model=CLASS_NAME)
     return Source(operation.get_asm(), ".mlir", origins, script)
