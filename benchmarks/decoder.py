@@ -79,10 +79,10 @@ def objdump_for(chip: str) -> str | None:
     return next((name for name in names if shutil.which(name) and release_of(name) >= oldest), None)
 
 
-def generated_images(chip: str, seed: int) -> Iterator[bytes]:
+def generated_images(chip: str, seed: int, ops: str | None = None) -> Iterator[bytes]:
     """Code objects without end. Programs that do not compile are left out."""
     harness = Harness(Configuration(target_named(chip)), IreeCompiler.installed(), None)
-    space = ProgramSpace.parse(["f32,f16,bf16", CHIPS[chip][1]])
+    space = ProgramSpace.parse(["f32,f16,bf16", CHIPS[chip][1]], ops)
     for first in itertools.count(0, PACK_SIZE):
         cases = []
         for index in range(first, first + PACK_SIZE):

@@ -23,8 +23,8 @@ _LARGE = 1024
 _CANDIDATES = 3
 # Further candidates for one index lie this far apart, beyond any campaign's own indices.
 _CANDIDATE_STRIDE = 1 << 40
-# About what any program costs, so that one with no history is not taken to be free.
-_USUAL_SECONDS = 0.15
+# Differences below this are mostly noise, and come from a program's neighbours in its pack.
+_USUAL_SECONDS = 1.5
 
 Combination = tuple[int, int, int]
 

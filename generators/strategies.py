@@ -25,9 +25,9 @@ class _DrawnChoices(Choices):
         return self._draw(st.integers(0, limit - 1))
 
     def repeat(self, step: Callable[[], bool]) -> None:
-        # Each step is one draw, so that shrinking can delete it whole.
-        one_step = st.composite(lambda draw: draw(st.none()) or step())()
-        super().repeat(lambda: self._draw(one_step))
+        # Each step holds those after it, so that shrinking can drop a step by putting the rest in its place.
+        rest = st.composite(lambda draw: step() and draw(rest))()
+        self._draw(rest)
 
 
 def programs(

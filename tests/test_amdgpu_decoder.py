@@ -14,7 +14,10 @@ def test_the_decoder_agrees_with_llvm_objdump(chip):
     objdump = benchmark.objdump_for(chip)
     if objdump is None:
         pytest.skip(f"{chip} needs llvm-objdump {benchmark.CHIPS[chip][0]} or later on PATH")
-    comparison, images = benchmark.Comparison(), benchmark.generated_images(chip, seed=0)
+    comparison, images = (
+        benchmark.Comparison(),
+        benchmark.generated_images(chip, 0, "arithmetic,cast,matmul,softmax,movement"),
+    )
     while comparison.kernels < 12:
         comparison.add(next(images), objdump)
     assert comparison.differences == []

@@ -57,7 +57,7 @@ def test_every_op_is_reached_in_every_type_and_spelling():
     reached = set()
     for group in Group:
         space = ProgramSpace(groups=(group,))
-        for index in range({Group.MATH: 1000, Group.CAST: 500}.get(group, 120)):
+        for index in range({Group.MATH: 1600, Group.CAST: 500}.get(group, 120)):
             for node in generate_program(space, 0, index).all_nodes:
                 reached |= {(node.op, each.element) for each in (*node.operands, node.result)}
                 reached |= {(node.op, node.spelling), (node.op, node.attributes.predicate)}

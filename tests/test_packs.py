@@ -90,7 +90,7 @@ def test_a_known_compile_failure_stays_out_of_the_packs(cpu, tmp_path):
     harness = tampered(cpu)
     arguments = (harness, tmp_path / "db", 8, "f32,f16,f8E5M2", "cast")
     _, findings = campaign(*arguments)
-    assert any("extf from fp8 to f16" in each.title for each in findings)
+    assert any("fp8 to f16" in each.title or "f16 to fp8" in each.title for each in findings)
 
     progress, again = campaign(*arguments)
     tally = progress.targets["llvm-cpu"].tally

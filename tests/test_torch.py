@@ -70,11 +70,13 @@ def test_dynamic_sizes_and_loops_compile_and_pass(cpu, in_torch):
 
 
 def test_an_fp8_matmul_that_overflows_is_right_to_give_nan(cpu, in_torch):
+    space = replace(ProgramSpace.parse("f8E4M3FNUZ", "cast,matmul", 2), frontend=Frontend.TORCH)
     program = next(
         each
-        for each, _ in generated("f8E4M3FNUZ", "cast,matmul", 2, 2000)
+        for each in (generate_program(space, 0, index) for index in range(20000))
         if each.op_names == ["matmul", "extf"]
         and len(each.inputs) == len(each.nodes) == 2
+        and each.nodes[1].operands == (each.nodes[0].result,)
         and each.nodes[0].attributes.equation == "mk,kn->mn"
         and each.nodes[0].operands[0].shape[1] == 16
     )
