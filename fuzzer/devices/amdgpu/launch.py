@@ -34,6 +34,9 @@ _ARGUMENT_PADDING = 64
 # A descriptor at address 0 with swizzling and ADD_TID, which is how gfx90a reaches scratch.
 _SCRATCH_DESCRIPTOR = (0, 1 << 31, 0xFFFFFFFF, 1 << 23)
 
+# Checking the order runs a launch twice more, wave by wave. Beyond this many waves that costs more than a compile.
+_ORDERED_WAVES = 512
+
 
 class _Order(Enum):
     """How the waves of a workgroup take turns between barriers. The value multiplies a wave's number."""
@@ -59,7 +62,7 @@ def launch(
         dispatch = _Dispatch(kernel, grid, block, shared_bytes, arguments, memory, allocations)
         try:
             space = dispatch.run(_Order.TOGETHER)
-            if check_order and dispatch.could_race:
+            if check_order and dispatch.could_race and math.prod(grid) * dispatch.waves_per_workgroup <= _ORDERED_WAVES:
                 _check_order(dispatch, space)
         except KernelFaultError as fault:
             raise KernelFaultError(f"{fault}, in {kernel.name}") from None
