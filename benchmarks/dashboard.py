@@ -69,7 +69,7 @@ def inflate(model: Path, path: Path, findings: int, cases: int) -> int:
                 values,
             )
             for target in {"llvm-cpu", *chance.sample(list(TARGETS), 3)}:
-                db.execute("insert into hits values (?, ?, ?)", [number, target, chance.randint(1, 500)])
+                db.execute("insert into hits values (?, ?, ?, 1)", [number, target, chance.randint(1, 500)])
         # A finding keeps two cases, so the others can only be waiting for triage.
         db.executemany(
             f"""insert into cases (role, campaign_id, target, outcome, document)
@@ -84,7 +84,8 @@ def add_campaign(db: sqlite3.Connection, campaign: int) -> None:
     """Each has tried every op in every type on every target. The last ran for a week."""
     seconds = WEEK if campaign == CAMPAIGNS else 3600
     db.execute(
-        "insert into campaigns select ?, started, seed, version, options, ?, ?, ended from model.campaigns limit 1",
+        "insert into campaigns"
+        " select ?1, started, seed, version, options, ?2, ?3, ended, ?1 from model.campaigns limit 1",
         [campaign, seconds, 3 * seconds],
     )
     samples = ((campaign, each, 3 * each, int(each**0.4), 0) for each in range(15, seconds, 15))

@@ -16,8 +16,9 @@ from lpfuzz.corpus.store import Store
 from lpfuzz.corpus.tally import Tally
 from lpfuzz.fuzzer.harness import Harness, Pack
 from lpfuzz.fuzzer.launch import prepare_lanes
-from lpfuzz.fuzzer.limits import Limits, cpu_seconds_used
+from lpfuzz.fuzzer.limits import Limits
 from lpfuzz.fuzzer.steering import steer_around
+from lpfuzz.fuzzer.stopwatch import cpu_seconds_used
 from lpfuzz.fuzzer.verdict import judge
 from lpfuzz.generators.builder import generate_program
 from lpfuzz.generators.inputs import generate_inputs

@@ -1,65 +1,97 @@
 """Programs per CPU-second: lpfuzz beside a script that only compiles the same programs, one process each.
 
-    python benchmarks/throughput.py --target llvm-cpu --cases 600
+    python benchmarks/throughput.py --target llvm-cpu --cases 2000 --baseline-every 10
+    python benchmarks/throughput.py --target llvm-cpu --cases 2000 --baseline-every 10 --default-mix
 
-lpfuzz starts from an empty database, and all its work is counted, learning and reduction included.
+lpfuzz starts from an empty database, or a copy of --db. Every process that it starts is counted.
 """
 
 import argparse
+import contextlib
+import ctypes
 import json
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from lpfuzz.corpus.tally import Stage
 from lpfuzz.fuzzer.compilers.iree import IreeCompiler
 from lpfuzz.fuzzer.compilers.iree_flags import target_flags
-from lpfuzz.fuzzer.limits import Limits, cpu_seconds_used, run_limited
-from lpfuzz.generators.builder import generate_program
+from lpfuzz.fuzzer.options import usable_cores
+from lpfuzz.fuzzer.stopwatch import cpu_seconds_used
 from lpfuzz.generators.configuration import Configuration
-from lpfuzz.generators.space import ProgramSpace
+from lpfuzz.generators.serialisation import Json
 from lpfuzz.generators.targets import target_named
+
+SIMPLE_MIX = ("--dtypes=f32,f16,bf16", "--ops=arithmetic,cast,compare,reduce", "--frontend=linalg", "--no-vary-flags")
+BASELINE_TIMEOUT_SECONDS = 20
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def run_lpfuzz(options: list[str], folder: Path) -> tuple[Json, float]:
+    """Its summary and its CPU time."""
+    # The processes that die with a worker then end as our children, so their time is not lost.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+    command = [Path(sys.executable).with_name("lpfuzz"), *options, "--save-cases=cases", "--json"]
+    start = cpu_seconds_used()
+    summary = json.loads(subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+    return summary, cpu_seconds_used() - start
+
+
+def run_baseline(sources: list[Path], target: str, jobs: int) -> float:
+    """Its CPU time. It uses as many cores as lpfuzz did, since a busy neighbour slows a core down."""
+    flags = [*target_flags(Configuration(target_named(target))), "--mlir-disable-threading", "-o", os.devnull]
+
+    def compile_one(source: Path) -> None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            command = [IreeCompiler.installed().executable, source, *flags]
+            environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}
+            subprocess.run(command, capture_output=True, timeout=BASELINE_TIMEOUT_SECONDS, env=environment, check=False)
+
+    start = cpu_seconds_used()
+    with ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(compile_one, sources))
+    return cpu_seconds_used() - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", default="llvm-cpu")
-    parser.add_argument("--cases", type=int, default=600)
+    parser.add_argument("--cases", type=int, default=2000)
     parser.add_argument("--baseline-every", type=int, default=1, help="compile only every nth program for the baseline")
-    parser.add_argument("--dtypes", default="f32,f16,bf16")
-    parser.add_argument("--ops", default="arithmetic,cast,compare,reduce")
+    parser.add_argument("--default-mix", action="store_true", help="every type, op, front end and flag")
+    parser.add_argument("--db", type=Path, help="start from a copy of this database")
+    parser.add_argument("--jobs", type=int, default=usable_cores())
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        options = [f"--{each}={getattr(given, each)}" for each in ("target", "cases", "dtypes", "ops", "seed")]
-        command = [
-            Path(sys.executable).with_name("lpfuzz"),
-            *options,
-            "--frontend=linalg",
-            "--no-vary-flags",
-            "--save-cases=cases",
-            "--json",
-        ]
-        start = cpu_seconds_used()
-        summary = json.loads(subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout)
-        ours = given.cases / (cpu_seconds_used() - start)
-
+        if given.db:
+            shutil.copy(given.db, folder / "lpfuzz.db")
+        options = [f"--{each}={getattr(given, each)}" for each in ("target", "cases", "jobs", "seed")]
+        summary, total = run_lpfuzz([*options, *(() if given.default_mix else SIMPLE_MIX)], folder)
         sources = sorted((folder / "cases").iterdir())[:: given.baseline_every]
-        flags = [*target_flags(Configuration(target_named(given.target))), "--mlir-disable-threading"]
-        start = cpu_seconds_used()
-        for source in sources:
-            run_limited([str(IreeCompiler.installed().executable), str(source), *flags, "-o", "out"], folder, Limits())
-        baseline = len(sources) / (cpu_seconds_used() - start)
+        baseline = len(sources) / run_baseline(sources, given.target, given.jobs)
 
-    space = ProgramSpace.parse(given.dtypes, given.ops)
-    ops = sum(len(generate_program(space, given.seed, index).op_names) for index in range(given.cases))
-    elements = summary["targets"][given.target]["elements"]
-    print(f"programs: {given.cases}, with {ops / given.cases:.1f} ops and {elements // given.cases} elements each")
-    print(f"lpfuzz:   {ours:.2f} programs per CPU-second")
+    counts, stages = summary["targets"][given.target], summary["cpu_seconds"]
+    fuzzing = total - stages.pop(Stage.TRIAGE)
+    stages["the rest"] = fuzzing - sum(stages.values())
+    ops, elements = (counts[each] / given.cases for each in ("ops", "elements"))
+    print(f"{given.cases} programs, each with {ops:.1f} ops compiled and {elements:,.0f} elements judged")
     print(f"baseline: {baseline:.2f} programs per CPU-second, over {len(sources)} of them")
-    print(f"ratio:    {ours / baseline:.2f}")
+    for label, seconds in (("without reduction", fuzzing), ("with it", total)):
+        rate = given.cases / seconds
+        print(f"lpfuzz, {label}: {rate:.2f} programs per CPU-second, {rate / baseline:.2f} times as many")
+    print("without reduction:", ", ".join(f"{stage} {seconds / fuzzing:.1%}" for stage, seconds in stages.items()))
+    print(f"{given.jobs} jobs: {given.cases / summary['seconds']:.2f} programs a second")
 
 
 if __name__ == "__main__":

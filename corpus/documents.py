@@ -18,6 +18,7 @@ from ..generators.targets import target_named
 from ..oracles.contracts import FREEDOMS, NEVER_GRANTED
 from ..oracles.expectation import Expectation
 from ..oracles.symptoms import ErrorClass, ValueClass
+from .case import Case
 from .conditions import Conditions
 from .deviations import Liberty, Miscompile
 from .knowledge import Lesson
@@ -71,6 +72,13 @@ def reproducer_from_json(data: Json) -> Reproducer:
         data["blame"] and Blame(**_with_tuples(data["blame"])),
         tuple(Probe(**{**each, "outcome": Outcome(each["outcome"])}) for each in data["probes"]),
     )
+
+
+def case_to_json(case: Case) -> Json:
+    return {
+        "program": program_to_json(case.program),
+        "input_sets": [[array_to_json(array) for array in inputs] for inputs in case.input_sets],
+    }
 
 
 def configuration_to_json(configuration: Configuration) -> Json:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .outcomes import Outcome, Status
+from .case import Case
+from .outcomes import KINDS, Outcome, Status
 from .reproducer import Reproducer
 from .signatures import Name
 
@@ -19,6 +20,15 @@ class Discovery:
     is_flaky: bool
     """The failure did not come again when the case ran alone in a fresh process."""
     cpu_seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    """An error in lpfuzz's own code. It is never a finding."""
+
+    traceback: str
+    subject: str
+    case: Case | Reproducer | None = None
 
 
 @dataclass(frozen=True)
@@ -58,3 +68,14 @@ class Finding:
     @property
     def status(self) -> Status:
         return self.triage.status
+
+
+def is_better(candidate: Discovery | Finding, known: Finding) -> bool:
+    """A reproducer that repeats beats one that does not. Then the more severe wins, and then the plainer."""
+
+    def rank(found: Discovery | Finding) -> tuple[int, ...]:
+        case = found.reproducer
+        plainness = (not case.probes, bool(case.python), len(case.configuration.flags), len(case.source))
+        return found.is_flaky, not found.is_reduced, KINDS.index(case.outcome), *plainness
+
+    return rank(candidate) < rank(known)

@@ -83,20 +83,23 @@ class History:
         self._db.execute("update history set undone = 1 where change = ?", [change])
         return [each.finding_id for each in events]
 
-    def record(self, finding_id: int, after: Triage, cause: str, change: int | None = None) -> bool:
+    def record(self, finding_id: int, after: Triage, cause: str, change: int | None = None, time: str = "") -> bool:
         before = self.triage(finding_id)
         if after == before:
             return False
-        original = after.duplicate_of
-        while original is not None:
-            if original == finding_id:
-                raise UserError(f"Finding {finding_id} would be a duplicate of itself.")
-            original = self.triage(original).duplicate_of
+        if self.leads_to(after.duplicate_of, finding_id):
+            raise UserError(f"Finding {finding_id} would be a duplicate of itself.")
         self._db.table("findings").update(finding_id, asdict(after))
         states = {"before": json.dumps(asdict(before)), "after": json.dumps(asdict(after))}
-        row = {"change": change or self._next_change(), "finding_id": finding_id, "time": now(), "cause": cause}
-        self._db.table("history").insert(row | states)
+        row = {"change": change or self._next_change(), "finding_id": finding_id, "cause": cause}
+        self._db.table("history").insert(row | states | {"time": time or now()})
         return True
+
+    def leads_to(self, start: int | None, finding_id: int) -> bool:
+        """Whether `start` is that finding, or by any number of steps its duplicate."""
+        while start is not None and start != finding_id:
+            start = self.triage(start).duplicate_of
+        return start is not None
 
     def of(self, finding_id: int) -> list[Event]:
         """Oldest first."""

@@ -1,6 +1,9 @@
 """What earlier findings have taught, for one configuration. Workers get it with each unit of work."""
 
+import pickle
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
 
 from ..generators.configuration import Configuration
 from ..generators.expansion import nested
@@ -8,6 +11,7 @@ from ..generators.graph import Node
 from ..generators.program import Program
 from .case import Case, Failure
 from .deviations import Deviation
+from .outcomes import Outcome
 from .signatures import symptom_of
 from .triggers import Trigger
 
@@ -19,12 +23,25 @@ class Knowledge:
     triggers: tuple[Trigger, ...] = ()
     deviations: tuple[Deviation, ...] = ()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self._pickled,)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        """It is most of every unit of work, and seldom changes."""
+        return pickle.dumps((self.triggers, self.deviations))
+
     def with_lesson(self, lesson: Lesson) -> "Knowledge":
         if lesson in self.triggers or lesson in self.deviations:
             return self
         if isinstance(lesson, Trigger):
             return Knowledge((*self.triggers, lesson), self.deviations)
         return Knowledge(self.triggers, (*self.deviations, lesson))
+
+    @cached_property
+    def of_slow_compiles(self) -> "Knowledge":
+        slow = (Outcome.TIMEOUT, Outcome.MEMORY)
+        return Knowledge(tuple(each for each in self.triggers if each.symptom.startswith(slow)))
 
     def deviations_for(self, configuration: Configuration) -> list[Deviation]:
         return [each for each in self.deviations if each.conditions.hold_in(configuration)]
@@ -47,3 +64,8 @@ class Knowledge:
         symptom, configuration = symptom_of(failure), case.configuration
         alike = (each for each in self.triggers_for(configuration) if each.symptom == symptom)
         return next((each.signature for each in alike if each.nodes_in(case.program, configuration.frontend)), None)
+
+
+@lru_cache(maxsize=16)
+def _unpickled(data: bytes) -> Knowledge:
+    return Knowledge(*pickle.loads(data))

@@ -23,7 +23,8 @@ MIGRATIONS = (
         options text not null,
         seconds real not null default 0,
         programs integer not null default 0,
-        ended text
+        ended text,
+        uuid text not null unique default (lower(hex(randomblob(16))))
     );
     create table tallies (
         campaign_id integer not null references campaigns(id),
@@ -86,7 +87,8 @@ MIGRATIONS = (
         finding_id integer not null references findings(id),
         target text not null,
         count integer not null,
-        primary key (finding_id, target)
+        campaign_id integer not null references campaigns(id),
+        primary key (finding_id, target, campaign_id)
     );
     create table history (
         id integer primary key,
@@ -129,7 +131,8 @@ MIGRATIONS = (
         campaign_id integer not null references campaigns(id),
         seen text not null,
         traceback text not null,
-        subject text not null
+        subject text not null,
+        document text
     );
 
     -- A document is large. This index answers for the few parts of it that lists need.
@@ -147,7 +150,7 @@ MIGRATIONS = (
     create view finding_list as
         select findings.id, kind, status, title,
             (select coalesce(sum(count), 0) from hits where hits.finding_id = findings.id) as hits,
-            (select json_group_array(target) from hits where hits.finding_id = findings.id) as targets,
+            (select json_group_array(distinct target) from hits where hits.finding_id = findings.id) as targets,
             ops, types, version, json_extract(document, '$.execution') as execution,
             json_extract(document, '$.blame.op') as blamed_op, flaky, reduced, note, url, duplicate_of,
             findings.campaign_id, first_seen, last_seen

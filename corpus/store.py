@@ -3,18 +3,26 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 from ..generators.configuration import Configuration
-from ..generators.errors import UserError
+from ..generators.errors import MachineError, UserError
 from ..generators.formats import FloatFormat
 from ..generators.releases import age_key
-from .documents import lesson_from_json, lesson_to_json, reproducer_from_json, reproducer_to_json
-from .finding import Discovery, Finding, Triage
+from .case import Case
+from .documents import (
+    case_to_json,
+    configuration_to_json,
+    lesson_from_json,
+    lesson_to_json,
+    reproducer_from_json,
+    reproducer_to_json,
+)
+from .finding import Discovery, Fault, Finding, Triage, is_better
 from .history import History
 from .knowledge import Knowledge, Lesson
 from .outcomes import KINDS, Outcome, Recheck, Status
@@ -25,12 +33,17 @@ from .triggers import Trigger
 
 # Faults repeat, and the first ones say it all.
 _FAULTS_PER_CAMPAIGN = 50
+_CAUSES = {
+    sqlite3.SQLITE_BUSY: " Another program has kept a write lock on it.",
+    sqlite3.SQLITE_IOERR: " Its disk may be full, or a quota used up.",
+}
 
 
 class Store:
     def __init__(self, path: Path | str, create: bool = False) -> None:
         self.path = Path(path)
         self._db = open_database(self.path, create)
+        self.connection = self._db.conn
         self.history = History(self._db)
 
     def __enter__(self) -> Self:
@@ -43,9 +56,13 @@ class Store:
     def transaction(self) -> Iterator[None]:
         """Everything written inside is kept, or nothing."""
         # The lock is taken at once. Taken later, it fails without waiting if another campaign has written.
-        self._db.execute("begin immediate")
-        with self._db.conn:
-            yield
+        try:
+            self._db.execute("begin immediate")
+            with self._db.conn:
+                yield
+        except sqlite3.OperationalError as error:
+            cause = _CAUSES.get(error.sqlite_errorcode & 0xFF, "")
+            raise MachineError(f"Cannot write to {self.path}: {error}.{cause} What it held is safe.") from None
 
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Connection]:
@@ -76,10 +93,14 @@ class Store:
         """The case as it was first met."""
         return self._case_of(finding_id, "original")
 
-    def pending(self) -> list[tuple[int, Reproducer]]:
+    def pending(self) -> Iterator[tuple[int, Reproducer]]:
         """Failing cases that await triage, with their ids."""
         rows = self._db.table("cases").rows_where("role = 'pending'", order_by="id")
-        return [(row["id"], reproducer_from_json(json.loads(row["document"]))) for row in rows]
+        return ((row["id"], reproducer_from_json(json.loads(row["document"]))) for row in rows)
+
+    def pending_case(self, case_id: int) -> Reproducer | None:
+        row = self._db.execute("select document from cases where id = ? and role = 'pending'", [case_id]).fetchone()
+        return row and reproducer_from_json(json.loads(row[0]))
 
     def knowledge(self, configuration: Configuration) -> Knowledge:
         """A fixed finding excuses nothing, so that its return is noticed. On a version before its fix it still does."""
@@ -91,7 +112,14 @@ class Store:
         return Knowledge(triggers, tuple(each for each in lessons if not isinstance(each, Trigger)))
 
     def start_campaign(self, seed: int, version: str, options: Mapping[str, Any]) -> int:
-        return self._insert("campaigns", started=now(), seed=seed, version=version, options=json.dumps(options))
+        with self.transaction():
+            return self._insert("campaigns", started=now(), seed=seed, version=version, options=json.dumps(options))
+
+    def end_campaign(self, campaign_id: int) -> None:
+        """After an error. It tries once, since the database itself may be the trouble."""
+        self.connection.execute("pragma busy_timeout = 0")
+        with suppress(MachineError), self.transaction():
+            self.connection.execute("update campaigns set ended = ? where id = ?", [now(), campaign_id])
 
     def save_progress(self, campaign_id: int, progress: Progress, ended: bool = False) -> None:
         changes = {
@@ -113,11 +141,11 @@ class Store:
             {"campaign_id": campaign_id, "seconds": progress.seconds, **counts}, ignore=True
         )
 
-    def add_coverage(self, campaign_id: int, target: str, cases: Mapping[tuple[str, str, str], int]) -> None:
-        """`cases` is by op, type and result."""
+    def add_coverage(self, campaign_id: int, cases: Mapping[tuple[str, str, str, str], int]) -> None:
+        """`cases` is by target, op, type and result."""
         self._db.conn.executemany(
             "insert into coverage values (?, ?, ?, ?, ?, ?) on conflict do update set cases = cases + excluded.cases",
-            ((campaign_id, target, *key, count) for key, count in cases.items()),
+            ((campaign_id, *key, count) for key, count in cases.items()),
         )
 
     def add_recheck(
@@ -134,7 +162,7 @@ class Store:
                 finding.id, replace(triage, status=Status.FIXED, fixed_in=version), f"passes on {version}"
             )
         elif may_change_status and result is Recheck.SAME:
-            self._reopen(finding.id, version)
+            self.reopen(finding.id, version)
 
     def rechecks(self, finding_id: int) -> dict[str, Recheck]:
         """By version, the oldest first."""
@@ -144,7 +172,8 @@ class Store:
     def set_releases(self, finding_id: int, first_bad: str | None, first_fixed: str | None) -> None:
         self._db.table("findings").update(finding_id, {"first_bad": first_bad, "first_fixed": first_fixed})
 
-    def _reopen(self, finding_id: int, version: str) -> None:
+    def reopen(self, finding_id: int, version: str) -> None:
+        """If it is fixed, and was seen on a version that should have the fix."""
         triage = self.history.triage(finding_id)
         if triage.status is Status.FIXED and (not triage.fixed_in or age_key(version) >= age_key(triage.fixed_in)):
             self.history.record(finding_id, replace(triage, status=Status.NEW, fixed_in=""), f"returned in {version}")
@@ -155,12 +184,12 @@ class Store:
     def drop_pending(self, case_id: int) -> None:
         self._db.table("cases").delete_where("id = ? and role = 'pending'", [case_id])
 
-    def add_hits(self, signature: str, target: str, count: int = 1) -> None:
+    def add_hits(self, campaign_id: int, signature: str, target: str, count: int = 1) -> None:
         """A signature without a finding is a deliberate refusal, and has no hits."""
         self._db.execute(
-            "insert into hits select id, ?, ? from findings where signature = ?"
+            "insert into hits select id, ?, ?, ? from findings where signature = ?"
             " on conflict do update set count = count + excluded.count",
-            [target, count, signature],
+            [target, count, campaign_id, signature],
         )
         self._db.execute("update findings set last_seen = ? where signature = ?", [now(), signature])
 
@@ -184,15 +213,15 @@ class Store:
             finding_id = self._insert("findings", campaign_id=campaign_id, **identity, **details, **times)
             self._add_case("original", finding_id, campaign_id, original)
             self._add_case("reduced", finding_id, campaign_id, discovery.reproducer)
-        elif _is_better(discovery, self._finding(known)):
+        elif is_better(discovery, self._finding(known)):
             finding_id = known["id"]
             findings.update(finding_id, details)
             self._db.table("cases").delete_where("finding_id = ? and role = 'reduced'", [finding_id])
             self._add_case("reduced", finding_id, campaign_id, discovery.reproducer)
         else:
             finding_id = known["id"]
-        self.add_hits(discovery.name.signature, original.configuration.target.name)
-        self._reopen(finding_id, original.configuration.version)
+        self.add_hits(campaign_id, discovery.name.signature, original.configuration.target.name)
+        self.reopen(finding_id, original.configuration.version)
         return finding_id if known is None or self.history.triage(finding_id) != Triage.of(known) else None
 
     def add_lesson(self, configuration: Configuration, lesson: Lesson) -> None:
@@ -204,18 +233,24 @@ class Store:
         """By signature."""
         return dict(self._db.execute("select signature, title from findings").fetchall())
 
-    def add_fault(self, campaign_id: int, traceback: str, subject: str) -> None:
-        if self._db.table("faults").count_where("campaign_id = ?", [campaign_id]) < _FAULTS_PER_CAMPAIGN:
-            self._insert("faults", campaign_id=campaign_id, seen=now(), traceback=traceback, subject=subject)
+    def add_fault(self, campaign_id: int, fault: Fault) -> None:
+        if self._db.table("faults").count_where("campaign_id = ?", [campaign_id]) >= _FAULTS_PER_CAMPAIGN:
+            return
+        if isinstance(case := fault.case, Case):
+            document = {"configuration": configuration_to_json(case.configuration), **case_to_json(case)}
+        else:
+            document = case and reproducer_to_json(case)
+        texts = {"traceback": fault.traceback, "subject": fault.subject, "document": document and json.dumps(document)}
+        self._insert("faults", campaign_id=campaign_id, seen=now(), **texts)
 
     def _finding(self, row: Mapping[str, Any]) -> Finding:
-        hits = self._db.table("hits").rows_where("finding_id = ?", [row["id"]], order_by="count desc, target")
+        hits = "select target, sum(count) from hits where finding_id = ? group by target order by 2 desc, target"
         return Finding(
             row["id"],
             Outcome(row["kind"]),
             row["title"],
             Triage.of(row),
-            {each["target"]: each["count"] for each in hits},
+            dict(self._db.execute(hits, [row["id"]]).fetchall()),
             bool(row["reduced"]),
             bool(row["flaky"]),
             row["first_seen"],
@@ -264,17 +299,6 @@ def _types_of(reproducer: Reproducer) -> list[str]:
     own = (value.element for value in reproducer.program.values) if reproducer.program else ()
     alike = (each.name for each in reproducer.probes if (each.aspect, each.result) == ("type", "same"))
     return list(dict.fromkeys([*(each.name for each in own if isinstance(each, FloatFormat)), *alike]))
-
-
-def _is_better(discovery: Discovery, known: Finding) -> bool:
-    """A reproducer that repeats beats one that does not. Then the more severe wins, and then the plainer."""
-
-    def rank(found: Discovery | Finding) -> tuple[int, ...]:
-        case = found.reproducer
-        plainness = (not case.probes, bool(case.python), len(case.configuration.flags), len(case.source))
-        return found.is_flaky, not found.is_reduced, KINDS.index(case.outcome), *plainness
-
-    return rank(discovery) < rank(known)
 
 
 def _scopes(configuration: Configuration) -> list[str]:

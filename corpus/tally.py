@@ -2,18 +2,33 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from ..generators.serialisation import Json
 from ..oracles.expectation import Coverage
 from .outcomes import Outcome
 
 OWN_FAULT = "lpfuzz itself failed"
+LOST_WORKER = "its worker was killed, hung or ran out of memory"
+KNOWN_SLOW = "a known finding would make its compile too slow"
+
+
+class Stage(StrEnum):
+    """What workers spend their CPU time on."""
+
+    GENERATE = "generate"
+    COMPILE = "compile"
+    RUN = "run"
+    JUDGE = "judge"
+    TRIAGE = "triage"
 
 
 @dataclass
 class Tally:
     """For one target."""
 
+    ops: int = 0
+    """In all the cases, after steering."""
     compiled: int = 0
     executed: int = 0
     steered: int = 0
@@ -41,6 +56,7 @@ class Tally:
         return self.outcomes.total()
 
     def add(self, other: "Tally") -> None:
+        self.ops += other.ops
         self.compiled += other.compiled
         self.executed += other.executed
         self.steered += other.steered
@@ -95,6 +111,7 @@ class Progress:
     """Failing cases that are stored, and not yet confirmed and reduced."""
     faults: int = 0
     """Errors in lpfuzz's own code."""
+    cpu_seconds: Counter[Stage] = field(default_factory=Counter)
 
     @property
     def programs(self) -> int:

@@ -26,7 +26,7 @@ class Trigger:
     any_spelling: bool = False
     """Set if it was seen to fail in another spelling too."""
     scalars_only: bool = False
-    """Set if it was only ever seen on single elements, which then may be the cause."""
+    """Set if it was only seen to fail on single elements, which then may be the cause."""
     conditions: Conditions = field(default_factory=Conditions)
     spares_tiles: bool = False
     """Set if it was seen not to fail on a shape that is a power of two."""

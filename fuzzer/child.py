@@ -5,22 +5,27 @@ import math
 import os
 import pickle
 import resource
-import select
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from .limits import Finished, Limits, capped_log, die_with_parent, lower_limit
+from .limits import Finished, Limits, capped_log, lower_limit, tie_to_parent
+from .stopwatch import living_children
+from .watch import Trouble, Watch, resident_bytes_of
 
 T = TypeVar("T")
 
 # Every core has a worker of its own already.
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# A child is ended above the first size. Above the second, it is replaced between calls, in case something leaks.
+_MAX_RESIDENT_BYTES = 6 << 30
+_WORN_RESIDENT_BYTES = 3 << 29
 
 
 class ChildDiedError(Exception):
@@ -35,29 +40,35 @@ class ChildDiedError(Exception):
 class Child:
     """Starts on the first call, and again after it has died. It ends with the thread that started it."""
 
-    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
-        self._environment = {**_ONE_THREAD, **(environment or {})}
+    def __init__(self, scratch: Path | None = None) -> None:
+        """`scratch` is its temporary folder, by default the same as ours."""
+        self._scratch = scratch
         self._running: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
 
     def call(self, function: Callable[..., T], *arguments: Any, limits: Limits | None = None) -> T:
         """Raises what the function raises, or ChildDiedError."""
+        if self._running and self._running[0].poll() is not None:
+            self.stop()
         process, output = self._running or self._start()
         assert process.stdin is not None and process.stdout is not None
         output.truncate(0)
-        answered = True
+        trouble = None
         try:
             pickle.dump((function, arguments, limits), process.stdin)
             process.stdin.flush()
-            wall_seconds = limits.cpu_seconds * limits.wall_factor if limits else None
-            if not (answered := bool(select.select([process.stdout], [], [], wall_seconds)[0])):
+            watch = Watch(process.pid, (limits or Limits()).idle_seconds, _MAX_RESIDENT_BYTES)
+            if trouble := watch.wait_for(process.stdout.fileno()):
                 process.kill()
-            succeeded, answer = pickle.load(process.stdout)
+            succeeded, answer, living_children[process.pid] = pickle.load(process.stdout)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
             status = process.wait()
             output.seek(0)
             said = capped_log(output.read()).decode(errors="replace")
             self.stop()
-            raise ChildDiedError(Finished(status, said, not answered or status == -signal.SIGXCPU)) from None
+            timed_out = trouble is Trouble.HUNG or status == -signal.SIGXCPU
+            raise ChildDiedError(Finished(status, said, timed_out)) from None
+        if resident_bytes_of(process.pid) > _WORN_RESIDENT_BYTES:
+            self.stop()
         if not succeeded:
             raise answer
         return answer
@@ -71,16 +82,18 @@ class Child:
         if self._running:
             (process, output), self._running = self._running, None
             process.kill()
+            living_children.pop(process.pid, None)
             with output, contextlib.suppress(BrokenPipeError), process:
                 pass
 
     def _start(self) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
-        output = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        scratch = str(self._scratch or tempfile.gettempdir())
+        output = tempfile.TemporaryFile("a+b", dir=scratch)  # noqa: SIM115
         # The child finds modules where we do, and never in the user's current folder.
         path = os.pathsep.join(each for each in sys.path if each)
         process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"import {__name__} as child; child.serve()"],
-            env={**os.environ, "PYTHONPATH": path, **self._environment},
+            env={**os.environ, **_ONE_THREAD, "PYTHONPATH": path, "TMPDIR": scratch},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=output,
@@ -92,7 +105,7 @@ class Child:
 
 
 def serve() -> None:
-    die_with_parent()
+    tie_to_parent()
     lower_limit(resource.RLIMIT_CORE, 0)
     answers = os.fdopen(os.dup(1), "wb")
     # Whatever libraries print must stay out of the answers.
@@ -108,7 +121,7 @@ def serve() -> None:
         except Exception as error:
             error.add_note(traceback.format_exc())
             answer = False, error
-        pickle.dump(answer, answers)
+        pickle.dump((*answer, time.process_time()), answers)
         answers.flush()
     # Runtimes can call back into Python while it shuts down.
     os._exit(0)

@@ -13,6 +13,7 @@ from .commands.dashboard import dashboard
 from .commands.doctor import doctor
 from .commands.emulate import emulate
 from .commands.findings import export, findings, show
+from .commands.merge import merge
 from .commands.run import run
 from .commands.triage import bisect, mark, recheck, undo
 
@@ -71,7 +72,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, findings, show, mark, undo, export, dashboard, recheck, bisect, doctor, bundle, run_bundle, emulate],
+    commands=[
+        *(run, findings, show, mark, undo, export, dashboard, recheck, bisect, merge),
+        *(doctor, bundle, run_bundle, emulate),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="lpfuzz")

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from ..corpus.case import Case, joined
+from ..corpus.case import Case
+from ..corpus.finding import Fault
 from ..corpus.knowledge import Knowledge
-from ..corpus.outcomes import Outcome
+from ..corpus.outcomes import KINDS, Outcome
 from ..corpus.reproducer import Reproducer
-from ..corpus.tally import OWN_FAULT, Tally
+from ..corpus.tally import KNOWN_SLOW, OWN_FAULT, Stage, Tally
 from ..generators.choices import SeededChoices
 from ..generators.errors import MachineError
 from ..generators.inputs import generate_inputs
@@ -20,20 +21,14 @@ from ..generators.program import Program
 from ..generators.retyping import with_formats
 from ..generators.space import ProgramSpace
 from .harness import Attempt, Harness, Pack
-from .limits import cpu_seconds_used
 from .steering import stand_ins, steer_around
+from .stopwatch import cpu_seconds_used, take_times, timing
 from .verdict import Verdict, judge, reproducer_of
 
 # How often a program is not steered around known findings, so that hits are counted and a fix would be seen.
 _RETRY_PERCENT = 3
-
-
-@dataclass(frozen=True)
-class Fault:
-    """An error in lpfuzz's own code. It is never a finding."""
-
-    traceback: str
-    subject: str
+# One program in this many is compiled alone, so that neither packing nor the flags of packs can hide a code path.
+_ALONE_PERIOD = 50
 
 
 @dataclass(eq=False)
@@ -52,8 +47,11 @@ class FuzzReport:
     """An op, a type, and the CPU-seconds of a program that held them."""
     grid: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     """Cases by op, type and result."""
-    unsteered: set[Program] = field(default_factory=set)
-    """Programs whose known bugs count as hits."""
+    stages: dict[Stage, float] = field(default_factory=dict)
+
+    @property
+    def cpu_seconds(self) -> float:
+        return sum(self.stages.values())
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,21 +65,28 @@ class FuzzUnit:
     steer: bool
     keeps_packs: bool = False
     interest: Interest | None = None
+    _unsteered: set[Program] = field(default_factory=set)
+    """Programs whose known bugs count as hits."""
 
     def __call__(self) -> FuzzReport:
         report = FuzzReport()
-        for pack in self._packs(report):
+        with timing(Stage.GENERATE):
+            packs = list(self._packs(report))
+        for pack in packs:
             started = cpu_seconds_used()
-            self._run_guarded(pack, report)
+            with timing(Stage.JUDGE):
+                self._run_guarded(pack, report)
             seconds = (cpu_seconds_used() - started) / len(pack)
             report.timed += ((op, element, seconds) for op, element, _ in combinations_in(e.program for e in pack))
+        report.stages = take_times()
         return report
 
     def _packs(self, report: FuzzReport) -> Iterator[list[Case]]:
         together: list[Case] = []
         for index in self.indices:
-            case = self._case(index, report)
-            if _is_slow_to_compile(case) or case.is_refused or (self.steer and self.knowledge.is_triggered_by(case)):
+            if (case := self._case(index, report)) is None:
+                report.tally.add(Tally.unchecked(1, KNOWN_SLOW))
+            elif index % _ALONE_PERIOD == _ALONE_PERIOD - 1 or self._would_spoil_a_pack(case):
                 yield [case]
             else:
                 together.append(case)
@@ -89,21 +94,26 @@ class FuzzUnit:
         count = math.ceil(len(together) / self.pack_size)
         yield from (together[at::count] for at in range(count))
 
-    def _case(self, index: int, report: FuzzReport) -> Case:
+    def _would_spoil_a_pack(self, case: Case) -> bool:
+        return _is_slow_to_compile(case) or case.is_refused or (self.steer and self.knowledge.is_triggered_by(case))
+
+    def _case(self, index: int, report: FuzzReport) -> Case | None:
         """If steering leaves nothing of the best candidate, the next takes its place."""
         avoids = self.steer and not SeededChoices("retry", self.seed, index).percent(_RETRY_PERCENT)
+        # Trying a slow compile again costs as much as hundreds of programs. `recheck` tells when it is fixed.
+        slow = self.knowledge.of_slow_compiles if self.steer else Knowledge()
         cases = []
         for generated in candidates(self.space, self.seed, index, self.interest):
             program = self._in_accepted_formats(generated)
             report.tried += combinations_in([generated])
             cases.append(Case(self.harness.configuration, program, generate_inputs(program, self.seed, index)))
-            steered = steer_around(cases[-1], self.knowledge) if avoids else cases[-1]
+            steered = steer_around(cases[-1], self.knowledge if avoids else slow) if self.steer else cases[-1]
             if steered and not (avoids and steered.is_refused):
                 report.tally.steered += steered.program != generated or len(cases) > 1
                 if not avoids:
-                    report.unsteered.add(steered.program)
+                    self._unsteered.add(steered.program)
                 return steered
-        return cases[0]
+        return next((each for each in cases if not slow.is_triggered_by(each)), None)
 
     def _in_accepted_formats(self, program: Program) -> Program:
         if self.steer and (formats := stand_ins(self.harness.configuration, self.space)):
@@ -122,13 +132,13 @@ class FuzzUnit:
         except Exception:
             if len(pack) == 1:
                 report.tally.add(Tally.unchecked(1, OWN_FAULT))
-                report.faults.append(Fault(traceback.format_exc(), repr(pack[0].program)))
+                report.faults.append(Fault(traceback.format_exc(), repr(pack[0].program), pack[0]))
             else:
                 self._run_guarded(pack[: len(pack) // 2], report)
                 self._run_guarded(pack[len(pack) // 2 :], report)
             return
         report.suspects += suspects
-        verdicts = [each if each.attempt.case.program in report.unsteered else each.excused() for each in verdicts]
+        verdicts = [each if each.attempt.case.program in self._unsteered else each.excused() for each in verdicts]
         # Triage counts the hits of the cases that it gets.
         report.hits.update(
             signature
@@ -137,13 +147,20 @@ class FuzzUnit:
             for signature in each.known
         )
         report.broken_packs += sum(each.failure is not None for each in attempts) if len(pack) > 1 else 0
-        for verdict in verdicts:
-            report.tally.add(verdict.tally)
+        for attempt, verdict in zip(attempts, verdicts, strict=True):
+            report.tally.add(self._tally_of(attempt, verdict))
             report.grid.update(_grid_cells(verdict))
             if verdict.own_error:
-                report.faults.append(Fault(verdict.own_error, repr(verdict.attempt.case.program)))
+                case = verdict.attempt.case
+                report.faults.append(Fault(verdict.own_error, repr(case.program), case))
         if self.keeps_packs:
             report.packs += dict.fromkeys(each.pack for each in attempts if each.pack)
+
+    def _tally_of(self, attempt: Attempt, verdict: Verdict) -> Tally:
+        """Without steering, an outcome must not depend on what other workers have found so far."""
+        if self.steer or attempt.failure or verdict.outcome not in KINDS:
+            return verdict.tally
+        return replace(verdict.tally, outcomes=Counter([judge(attempt, Knowledge()).outcome]))
 
     def _judged(self, attempts: list[Attempt], joint_attempts: list[Attempt]) -> tuple[list[Verdict], list[Verdict]]:
         """A verdict for each case, and those for failures that need several cases together."""
@@ -159,7 +176,8 @@ class FuzzUnit:
                     verdicts[position] = replace(verdict, wrong=None)
                     wrong_together.append(shared)
         whole = (
-            Attempt(joined(each.cases), True, None, tuple(each.outputs or ())) for each in dict.fromkeys(wrong_together)
+            Attempt(self.harness.joined(each.cases), True, None, tuple(each.outputs or ()))
+            for each in dict.fromkeys(wrong_together)
         )
         return verdicts, [judge(each, self.knowledge) for each in (*joint_attempts, *whole)]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from ..corpus.case import Case, Failure, joined, packed_inputs
 from ..corpus.outcomes import Execution, Outcome
 from ..corpus.signatures import symptom_of
+from ..corpus.tally import Stage
 from ..generators.configuration import Configuration
 from ..generators.graph import TensorType
 from ..generators.printers.frontends import PRINTERS
@@ -14,6 +15,7 @@ from ..generators.releases import mlir_in
 from .compilers.compiler import Artifact, Compiler
 from .devices.device import Call, Device, Outputs
 from .limits import Limits
+from .stopwatch import timing
 
 # A pack's time limit grows by this much for each program after the first.
 _SECONDS_PER_PROGRAM = 0.5
@@ -59,6 +61,8 @@ class Harness:
     compiler: Compiler
     device: Device | None
     limits: Limits = field(default_factory=Limits)
+    pack_flags: tuple[str, ...] = ()
+    """They make a compile cheaper. A case that is compiled alone does not get them."""
 
     @property
     def execution(self) -> Execution:
@@ -84,13 +88,15 @@ class Harness:
         # Time and memory add up, so a pack can exceed a limit with nothing wrong.
         innocent = failure.outcome in (Outcome.TIMEOUT, Outcome.MEMORY, Outcome.UNCHECKED)
         if not innocent and not any(_may_have_caused(each, failure) for each in parts + joint):
-            joint.append(Attempt(joined(cases), attempts[0].compiled, failure))
+            joint.append(Attempt(self.joined(cases), attempts[0].compiled, failure))
         return parts, joint
 
     def together(self, cases: list[Case]) -> tuple[list[Attempt], int | None]:
         """One compile and one run. Also the position of the case that a diagnostic points at."""
-        source = source_of(cases)
-        artifact = self.compiler.compile(source, cases[0].configuration, self._limits_for(cases))
+        with timing(Stage.GENERATE):
+            source = source_of(cases)
+        with timing(Stage.COMPILE):
+            artifact = self.compiler.compile(source, self._configuration_for(cases), self._limits_for(cases))
         if isinstance(artifact, Failure):
             origins: list[Origin] = [source.origins[line] for line in artifact.lines if line in source.origins]
             blamed = tuple(origin.value for origin in origins)
@@ -101,10 +107,19 @@ class Harness:
     def run(self, pack: Pack) -> list[Attempt]:
         if self.device is None:
             return pack.attempts()
-        outputs = self.device.run(pack.artifact, _calls_of(pack.cases), self._limits_for(pack.cases))
+        with timing(Stage.RUN):
+            outputs = self.device.run(pack.artifact, _calls_of(pack.cases), self._limits_for(pack.cases))
         if isinstance(outputs, Failure):
             return [Attempt(case, True, outputs, pack=pack) for case in pack.cases]
         return replace(pack, outputs=outputs).attempts()
+
+    def joined(self, cases: list[Case]) -> Case:
+        """A pack as one case, with the flags that it had. They may be what makes it fail."""
+        return replace(joined(cases), configuration=self._configuration_for(cases))
+
+    def _configuration_for(self, cases: list[Case]) -> Configuration:
+        own = cases[0].configuration
+        return replace(own, flags=(*own.flags, *self.pack_flags)) if len(cases) > 1 else own
 
     def _limits_for(self, cases: list[Case]) -> Limits:
         return replace(self.limits, cpu_seconds=self.limits.cpu_seconds + _SECONDS_PER_PROGRAM * (len(cases) - 1))

@@ -13,8 +13,11 @@ from .devices.selection import NoDevice, device_for
 from .harness import Harness
 from .limits import Limits
 
-_MIN_PACK_SIZE = 4
-# How much of the failure rate each new program replaces.
+MIN_PACK_SIZE = 4
+_START_SECONDS = 0.25
+# Most failures come early in a compile, and name their program.
+_SHARE_WASTED = 0.3
+# How much of a recent figure each new program replaces.
 _FORGETTING = 1 / 50
 
 
@@ -25,6 +28,9 @@ class Lane:
     knowledge: Knowledge = field(default_factory=Knowledge)
     failure_rate: float = 0.1
     """The recent share of packed programs that broke their pack."""
+    seconds_per_program: float = 0.1
+    """The recent CPU time."""
+    pack_flags: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -37,13 +43,14 @@ class Lane:
 
     @property
     def pack_size(self) -> int:
-        """Starting a compile costs about four programs, and a failure about half its pack. This evens them out."""
-        best = round((8 / max(self.failure_rate, 1e-3)) ** 0.5)
-        return max(_MIN_PACK_SIZE, min(BLOCK_SIZE, best))
+        """A large pack shares the cost of starting a compile, but a failure wastes more of it. This evens them out."""
+        waste = _SHARE_WASTED * self.failure_rate * self.seconds_per_program
+        return max(MIN_PACK_SIZE, min(BLOCK_SIZE, round((_START_SECONDS / max(waste, 1e-6)) ** 0.5)))
 
-    def note_failures(self, failures: int, programs: int) -> None:
-        kept = (1 - _FORGETTING) ** programs
-        self.failure_rate = self.failure_rate * kept + failures / programs * (1 - kept)
+    def note_unit(self, programs: int, failures: int, cpu_seconds: float) -> None:
+        new = 1 - (1 - _FORGETTING) ** programs
+        self.failure_rate += new * (failures / programs - self.failure_rate)
+        self.seconds_per_program += new * (cpu_seconds / programs - self.seconds_per_program)
 
 
 def lanes_for(
@@ -72,4 +79,4 @@ def lanes_for(
         harnesses.append(Harness(configuration, compiler, None if isinstance(chosen, NoDevice) else chosen, limits))
     names = dict.fromkeys(each.device.name if each.device else "none" for each in harnesses)
     progress = TargetProgress("+".join(names), reasons[0].reason if reasons else "")
-    return [Lane(each, progress) for each in harnesses]
+    return [Lane(each, progress, pack_flags=compiler.pack_flags(each.configuration)) for each in harnesses]

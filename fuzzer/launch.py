@@ -1,7 +1,6 @@
 """Starts a campaign on this machine."""
 
 import signal
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from .lane import Lane, lanes_for
 from .limits import Limits
 from .options import Options
 from .pool import LocalPool
+from .scratch import scratch_folder
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -64,8 +64,8 @@ def run_locally(
 def local_workers(jobs: int, stop: Callable[[], None]) -> Iterator[LocalPool]:
     """Ctrl-C calls `stop`."""
     # Workers are killed where they stand, so their temporary files go in one folder that we remove.
-    with tempfile.TemporaryDirectory(prefix="lpfuzz-", ignore_cleanup_errors=True) as scratch, _on_stop_signal(stop):
-        pool = LocalPool(jobs, {"TMPDIR": scratch})
+    with scratch_folder() as scratch, on_stop_signal(stop):
+        pool = LocalPool(jobs, scratch=scratch)
         try:
             yield pool
         finally:
@@ -73,7 +73,7 @@ def local_workers(jobs: int, stop: Callable[[], None]) -> Iterator[LocalPool]:
 
 
 @contextmanager
-def _on_stop_signal(stop: Callable[[], None]) -> Iterator[None]:
+def on_stop_signal(stop: Callable[[], None]) -> Iterator[None]:
     """A handler, in place of KeyboardInterrupt, so that no write to the database is cut short."""
     in_main_thread = threading.current_thread() is threading.main_thread()
     # Under nohup, a hang-up is meant to be ignored.

@@ -12,13 +12,14 @@ from ..corpus.triggers import Trigger, only_scalars
 from ..generators.configuration import Frontend
 from ..generators.expansion import nested
 from ..generators.formats import FLOATS, ElementType
-from ..generators.graph import Node, Spelling, Value
+from ..generators.graph import Spelling, Value
 from ..generators.ops import OPS, Form
 from ..generators.program import Program, with_values
 from .reduction import plain_ops
 from .reduction.driver import Reduction
 
 _TILE = (16, 64)
+_FORMS_WITH_KIN = (Form.ARITHMETIC, Form.CLASSIFY, Form.REDUCE)
 
 
 def trigger_of(reduction: Reduction, original: Case, model: Trigger | None) -> Trigger:
@@ -37,20 +38,24 @@ def trigger_of(reduction: Reduction, original: Case, model: Trigger | None) -> T
         siblings, everywhere = _failing_siblings(reduction), _fails_in_every_spelling(reduction)
     conditions = Conditions(None if everywhere else frontend, subject.case.configuration.flags)
     any_spelling = everywhere or frontend is Frontend.TORCH
-    spares_tiles = model.spares_tiles if model else not scalars and _spares_tiles(reduction)
+    if model:
+        scalars, spares_tiles = scalars and model.scalars_only, model.spares_tiles
+    else:
+        tiles_fail = _fails_when_tiled(reduction)
+        scalars, spares_tiles = scalars and not tiles_fail, not scalars and tiles_fail is False
     return Trigger("", reduction.symptom, subject.program, siblings, any_spelling, scalars, conditions, spares_tiles)
 
 
-def _spares_tiles(reduction: Reduction) -> bool:
-    """A pattern stands for all that is larger. That would be too much if only small or odd shapes fail."""
+def _fails_when_tiled(reduction: Reduction) -> bool | None:
+    """A pattern stands for all that is larger, which is too much if only small or odd shapes fail. None: not tried."""
     subject = reduction.subject
     program = subject.program
     if program.symbols or not all(node.op.is_elementwise for node in program.nodes):
-        return False
+        return None
     tiled = with_values(program, lambda value: replace(value, type=replace(value.type, shape=_TILE)))
     arrays = {new: np.resize(subject.arrays[old], _TILE) for old, new in zip(program.inputs, tiled.inputs, strict=True)}
     case = subject.edited(tiled.nodes, tiled.results, arrays)
-    return case is not None and reduction.has_time and not _fails(reduction, case)
+    return _fails(reduction, case) if case and reduction.has_time else None
 
 
 def model_for(reduction: Reduction, knowledge: Knowledge) -> Trigger | None:
@@ -64,9 +69,7 @@ def model_for(reduction: Reduction, knowledge: Knowledge) -> Trigger | None:
         is_alike = each.symptom == reduction.symptom and types(each.pattern) == types(own)
         if is_alike and len(each.pattern.nodes) == len(own.nodes) == 1 and each.pattern.op_names != own.op_names:
             siblings = {e for first, others in each.siblings.items() for e in (first, *others) if others}
-            shared = {
-                v.element: tuple(e for e in FLOATS if e in siblings and e.width == v.element.width) for v in own.values
-            }
+            shared = {v.element: tuple(e for e in _like(v.element, own) if e in siblings) for v in own.values}
             return replace(
                 each, siblings={element: others for element, others in shared.items() if element in siblings}
             )
@@ -74,17 +77,16 @@ def model_for(reduction: Reduction, knowledge: Knowledge) -> Trigger | None:
 
 
 def failing_kin(reduction: Reduction, trigger: Trigger, knowledge: Knowledge) -> Iterator[Trigger]:
-    """Once two elementwise ops fail alike, many will. The triggers of all the others that do."""
+    """Once two ops of a form fail alike, many will. The triggers of all the others that do."""
     subject = reduction.subject
     (node,) = subject.program.nodes
-    if node.op.form is not Form.ARITHMETIC:
+    if node.op.form not in _FORMS_WITH_KIN:
         return
-    contents = subject.arrays[node.operands[0]]
-    for op in (each for each in OPS.values() if each.form is Form.ARITHMETIC and each is not node.op):
-        operands = tuple(Value(subject.free_id + at, node.result.type) for at in range(op.arity))
-        case = subject.edited(
-            [Node(op, operands, node.result, spelling=node.spelling)], None, dict.fromkeys(operands, contents)
-        )
+    first = node.operands[0]
+    for op in (each for each in OPS.values() if each.form is node.op.form and each is not node.op):
+        operands = tuple(Value(subject.free_id + at, first.type) for at in range(op.arity))
+        kin = replace(node, op=op, operands=operands)
+        case = subject.edited([kin], None, dict.fromkeys(operands, subject.arrays[first]))
         if case and reduction.has_time and not knowledge.is_triggered_by(case) and reduction.fails_alike(case):
             yield replace(trigger, pattern=case.program)
 
@@ -93,17 +95,25 @@ def _fails(reduction: Reduction, case: Case | None) -> bool:
     return case is not None and not case.is_refused and reduction.has_time and reduction.fails_alike(case) is not None
 
 
+def _like(own: ElementType, program: Program) -> list[ElementType]:
+    """Those of its width. Without a cast in the program, f32 and the 16-bit types mostly share their code too."""
+    has_one_type = len({each.element for each in program.values} & {*FLOATS}) == 1
+
+    def width(element: ElementType) -> int:
+        return min(element.width, 16) if has_one_type else element.width
+
+    return [each for each in FLOATS if each is not own and width(each) == width(own)]
+
+
 def _failing_siblings(reduction: Reduction) -> dict[ElementType, tuple[ElementType, ...]]:
-    """For each type, those of the same width that fail in its place."""
+    """For each type, those like it that fail in its place."""
     subject = reduction.subject
     used = dict.fromkeys(value.element for value in subject.program.values)
     return {
         own: tuple(
             other
-            for other in FLOATS
-            if other.width == own.width
-            and other is not own
-            and _fails(reduction, plain_ops.retyped(subject, {own: other}))
+            for other in _like(own, subject.program)
+            if _fails(reduction, plain_ops.retyped(subject, {own: other}))
         )
         for own in used
         if own in FLOATS

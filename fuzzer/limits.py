@@ -1,18 +1,21 @@
 """Runs a command under caps on CPU time and memory. It dies with its parent."""
 
+import contextlib
 import ctypes
 import math
 import os
 import re
 import resource
-import select
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from ..generators.errors import MachineError
+from .scratch import require_room
+from .watch import Trouble, Watch
 
 MAX_LOG_BYTES = 48 * 1024
 # For emulators and GPU drivers, which reserve far more address space than they use.
@@ -20,6 +23,8 @@ ANY_ADDRESS_SPACE = 1 << 62
 
 _FAILED_PASS = re.compile(rb"IR Dump After \w+ Failed")
 _HEADING_BYTES = 200
+_OOM_SCORE = Path("/proc/self/oom_score_adj")
+_OOM_SCORE_STEP = 300
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
@@ -29,8 +34,9 @@ class Limits:
     cpu_seconds: float = 20
     """CPU time, so that a loaded machine makes no false finding."""
     memory_bytes: int = 4 << 30
-    wall_factor: float = 30
-    """This much more wall time ends a process that hangs without computing."""
+    """Of address space."""
+    idle_seconds: float = 60
+    """A process that neither computes nor waits for a core for this long has hung."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +63,12 @@ class Finished:
         )
 
 
-def die_with_parent() -> None:
+def tie_to_parent() -> None:
+    """This process dies with its parent. When memory runs out, the kernel ends it before its parent."""
     if _prctl:
         _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    with contextlib.suppress(OSError):
+        _OOM_SCORE.write_text(str(min(1000, int(_OOM_SCORE.read_text()) + _OOM_SCORE_STEP)))
 
 
 def lower_limit(kind: int, soft: int) -> None:
@@ -67,16 +76,11 @@ def lower_limit(kind: int, soft: int) -> None:
     resource.setrlimit(kind, (soft if hard == resource.RLIM_INFINITY else min(soft, hard), hard))
 
 
-def cpu_seconds_used() -> float:
-    """By this process and the children that have ended."""
-    return sum(os.times()[:4])
-
-
 def run_limited(
     command: Sequence[str], folder: Path, limits: Limits, environment: Mapping[str, str] | None = None
 ) -> Finished:
     def confine() -> None:
-        die_with_parent()
+        tie_to_parent()
         seconds = math.ceil(limits.cpu_seconds)
         lower_limit(resource.RLIMIT_CORE, 0)
         lower_limit(resource.RLIMIT_AS, limits.memory_bytes)
@@ -96,17 +100,20 @@ def run_limited(
         process_group=0,
     ) as process:
         assert process.stdout is not None
-        ended = False
+        trouble: Trouble | None = Trouble.SUSPENDED
         try:
-            output, ended = _read_output(process.stdout.fileno(), limits.cpu_seconds * limits.wall_factor)
+            output, trouble = _read_output(process.stdout.fileno(), Watch(process.pid, limits.idle_seconds))
         finally:
-            if not ended:
+            if trouble:
                 os.killpg(process.pid, signal.SIGKILL)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
+    require_room(folder)
+    if process.returncode == -signal.SIGXFSZ:
+        raise MachineError(f"{Path(command[0]).name} cannot write its files: the limit on a file's size is too low.")
     # The kernel checks the limit against a coarser clock than the one it reports.
     used_up = process.returncode < 0 and usage.ru_utime + usage.ru_stime >= 0.9 * limits.cpu_seconds
-    return Finished(process.returncode, output, timed_out=used_up or not ended)
+    return Finished(process.returncode, output, timed_out=used_up or trouble is Trouble.HUNG)
 
 
 def capped_log(log: bytes) -> bytes:
@@ -119,13 +126,8 @@ def capped_log(log: bytes) -> bytes:
     return log[:half] + b"\n[...]\n" + (heading[0] + b"\n[...]\n" if heading else b"") + log[-half:]
 
 
-def _read_output(pipe: int, wall_seconds: float) -> tuple[str, bool]:
-    """The output, and whether it ended in time."""
-    deadline = time.monotonic() + wall_seconds
+def _read_output(pipe: int, watch: Watch) -> tuple[str, Trouble | None]:
     output = b""
-    while select.select([pipe], [], [], max(0, deadline - time.monotonic()))[0]:
-        chunk = os.read(pipe, 1 << 16)
-        if not chunk:
-            return output.decode(errors="replace"), True
+    while not (trouble := watch.wait_for(pipe)) and (chunk := os.read(pipe, 1 << 16)):
         output = capped_log(output + chunk)
-    return output.decode(errors="replace"), False
+    return output.decode(errors="replace"), trouble

@@ -1,20 +1,30 @@
 """The local executor. Unlike ProcessPoolExecutor, it outlives a worker's death, and can stop at once."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
-from .child import Child
+from .child import Child, ChildDiedError
+from .limits import ANY_ADDRESS_SPACE, Limits
 
 T = TypeVar("T")
 
+# Of a worker's own Python, for one unit of work. The largest pack takes a few minutes. The children of a worker
+# have shorter limits, so that one that hangs is noticed first.
+WORKER_LIMITS = Limits(cpu_seconds=900, memory_bytes=ANY_ADDRESS_SPACE, idle_seconds=150)
+
+
+class LostWorkerError(Exception):
+    """Something outside lpfuzz ended a worker, such as a person or the kernel."""
+
 
 class LocalPool(Executor):
-    def __init__(self, jobs: int, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(self, jobs: int, limits: Limits = WORKER_LIMITS, scratch: Path | None = None) -> None:
         self._threads = ThreadPoolExecutor(jobs)
-        self._environment = environment
+        self._limits, self._scratch = limits, scratch
         self._own = threading.local()
         self._children: list[Child] = []
         self._unfinished: set[Future[Any]] = set()
@@ -45,6 +55,11 @@ class LocalPool(Executor):
         if self._stopping:
             raise CancelledError
         if not hasattr(self._own, "child"):
-            self._own.child = Child(self._environment)
+            self._own.child = Child(self._scratch)
             self._children.append(self._own.child)
-        return self._own.child.call(work)
+        try:
+            return self._own.child.call(work, limits=self._limits)
+        except ChildDiedError as death:
+            if death.finished.was_stopped:
+                raise LostWorkerError(str(death)) from None
+            raise

@@ -1,6 +1,6 @@
 """The unit of work that turns a failing case into a finding: confirm, reduce, name, learn."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..corpus.deviations import Miscompile
@@ -10,6 +10,7 @@ from ..corpus.knowledge import Knowledge, Lesson
 from ..corpus.outcomes import Outcome
 from ..corpus.reproducer import Reproducer
 from ..corpus.signatures import Name, name_failure
+from ..corpus.tally import Stage
 from ..corpus.triggers import Trigger
 from ..corpus.wrong_results import is_plainly_wrong, name_wrong_result
 from ..generators.configuration import Configuration
@@ -17,17 +18,17 @@ from ..oracles.symptoms import ErrorClass
 from .differential import compare
 from .harness import Harness
 from .learning import failing_kin, model_for, trigger_of
-from .limits import cpu_seconds_used
 from .probing import blame_of, probes_of
 from .reduction import loops, opening, plain_inputs, plain_ops, settings, shapes, slicing
 from .reduction.driver import Reduction
+from .stopwatch import cpu_seconds_used, take_times, timing
 from .verdict import Verdict, attempt_of, judge, reproducer_of
 
 REDUCTION_CPU_SECONDS = 30
 _PROBING_CPU_SECONDS = 5
 # A known bug by a new way only has its trigger to teach.
 _KNOWN_BUG_CPU_SECONDS = 8
-# A symptom with more triggers than this has had its sweep of all ops.
+# A symptom with more triggers of one form than this has had its sweep of that form's ops.
 _OPS_BEFORE_SWEEP = 8
 
 # These two groups only take parts away, so what they leave still occurs in the original, and can be its trigger.
@@ -68,6 +69,7 @@ class TriageReport:
     """Further failures that need triage."""
     also_holds_for: tuple[Configuration, ...] = ()
     """Other configurations in which the lesson's pattern fails in the same way."""
+    stages: Mapping[Stage, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +82,11 @@ class TriageUnit:
     """The campaign's other configurations. Each gets the reduced case too."""
 
     def __call__(self) -> TriageReport:
+        with timing(Stage.TRIAGE):
+            report = self._triage()
+        return replace(report, stages=take_times())
+
+    def _triage(self) -> TriageReport:
         started = cpu_seconds_used()
         recorded = judge(attempt_of(self.suspect), self.knowledge)
         if not recorded.is_unexplained:
@@ -184,7 +191,9 @@ class TriageUnit:
         reduction.run((*_SHAPE_PASSES, *_OP_PASSES))
         model = model_for(reduction, self.knowledge)
         trigger = trigger_of(reduction, self.suspect.case, model)
-        swept = sum(each.symptom == trigger.symptom for each in self.knowledge.triggers) > _OPS_BEFORE_SWEEP
+        form = trigger.pattern.nodes[-1].op.form
+        alike = (each for each in self.knowledge.triggers if each.symptom == trigger.symptom)
+        swept = sum(each.pattern.nodes[-1].op.form is form for each in alike) > _OPS_BEFORE_SWEEP
         return [trigger, *(failing_kin(reduction, trigger, self.knowledge) if model and not swept else ())]
 
     def _known_signature(self, reduction: Reduction) -> str | None:

@@ -70,7 +70,8 @@ class Verdict:
             lines = attempt.failure.log.splitlines() if attempt.failure else ["the oracle allows almost anything"]
             tally = Tally.unchecked(1, _CONTRADICTED if self.own_error else lines[0].removeprefix("error: "))
         executed = attempt.outputs is not None and self.outcome is not Outcome.UNCHECKED
-        counts = {"compiled": attempt.compiled, "executed": executed, "witnessed": self.is_witnessed}
+        counts: dict[str, int] = {"compiled": attempt.compiled, "executed": executed, "witnessed": self.is_witnessed}
+        counts["ops"] = len(attempt.case.program.op_names)
         counts["excused"] = self.outcome is Outcome.PASS and self.excusable > 0
         counts["known_hits"] = self.outcome in KINDS and not self.is_unexplained
         return replace(tally, coverage=self.coverage, **{name: int(each) for name, each in counts.items()})

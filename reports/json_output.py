@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from ..corpus.diagnostics import diagnose
 from ..corpus.finding import Finding
-from ..corpus.tally import Progress, TargetProgress
+from ..corpus.tally import Progress, Stage, TargetProgress
 from ..corpus.witness import Witness, witness_of
 from ..generators.serialisation import Json
 from .numbers import json_numbers
@@ -20,6 +20,7 @@ def progress_json(progress: Progress) -> Json:
         "new_findings": len(progress.new_findings),
         "pending": progress.pending,
         "faults": progress.faults,
+        "cpu_seconds": {stage.value: round(progress.cpu_seconds[stage], 2) for stage in Stage},
         "targets": {name: _target_json(target) for name, target in progress.targets.items()},
     }
 
@@ -27,7 +28,7 @@ def progress_json(progress: Progress) -> Json:
 def _target_json(target: TargetProgress) -> Json:
     tally = target.tally
     emulator = {"emulator": {"compared": tally.compared, "differing": tally.unlike_emulator}}
-    return target.to_json() | (emulator if tally.compared else {})
+    return target.to_json() | {"ops": tally.ops} | (emulator if tally.compared else {})
 
 
 def finding_json(finding: Finding) -> Json:

@@ -44,7 +44,7 @@ def compiled(harness_for):
     harness = harness_for("gfx942", device="emulator")
     artifact = harness.compiler.compile(Source(SOURCE, "mlir"), harness.configuration, harness.limits)
     # A deadlock uses no CPU time.
-    return replace(harness, limits=replace(harness.limits, cpu_seconds=10, wall_factor=3)), artifact
+    return replace(harness, limits=replace(harness.limits, cpu_seconds=10, idle_seconds=20)), artifact
 
 
 def test_constants_loops_and_conditionals_run(compiled):

@@ -174,4 +174,4 @@ def test_ctrl_c_on_a_terminal_keeps_everything(tmp_path):
         assert store.findings()
     assert lpfuzz(*FP8_CASTS, "--cases", 1, "--db", tmp_path / "lpfuzz.db").exit_code == 0
     with Store(tmp_path / "lpfuzz.db") as store:
-        assert store.pending() == []
+        assert list(store.pending()) == []

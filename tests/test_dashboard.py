@@ -104,7 +104,7 @@ def listed(client, **arguments):
 def test_findings_are_filtered_and_sorted(night, client):
     wrong, error = night.mismatch, night.error
     night.mark(error, status=Status.IGNORED)
-    night.execute("insert into hits values (?, 'gfx942', 1000)", error)
+    night.execute("insert into hits values (?, 'gfx942', 1000, 1)", error)
     night.execute("update findings set ops = json_array('scaling_truncf') where id = ?", error)
     with Store(night.path) as store, store.transaction():
         store.add_recheck(store.finding(wrong), "3.2.0", Recheck.SAME, "")

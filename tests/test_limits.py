@@ -13,7 +13,7 @@ from graphs import one_op
 from lpfuzz.fuzzer.child import Child, ChildDiedError
 from lpfuzz.fuzzer.compilers.iree import IreeCompiler
 from lpfuzz.fuzzer.limits import MAX_LOG_BYTES, Limits, run_limited
-from lpfuzz.fuzzer.pool import LocalPool
+from lpfuzz.fuzzer.pool import LocalPool, LostWorkerError
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_child_that_dies_costs_one_call():
 def test_the_pool_outlives_a_worker_and_stops_at_once():
     pool = LocalPool(1)
     first = pool.submit(os.getpid).result()
-    with pytest.raises(ChildDiedError):
+    with pytest.raises(LostWorkerError):
         pool.submit(os.kill, first, signal.SIGKILL).result()
     second = pool.submit(os.getpid).result()
     sleeping = pool.submit(time.sleep, 600)

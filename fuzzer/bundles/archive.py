@@ -12,13 +12,19 @@ from typing import Self
 
 from ...corpus.case import Case
 from ...corpus.deviations import Deviation
-from ...corpus.documents import configuration_from_json, configuration_to_json, lesson_from_json, lesson_to_json
+from ...corpus.documents import (
+    case_to_json,
+    configuration_from_json,
+    configuration_to_json,
+    lesson_from_json,
+    lesson_to_json,
+)
 from ...corpus.knowledge import Knowledge
 from ...corpus.store import Store
 from ...generators.configuration import Configuration
 from ...generators.errors import UserError
 from ...generators.program import InputSet
-from ...generators.serialisation import Json, array_from_json, array_to_json, program_from_json, program_to_json
+from ...generators.serialisation import Json, array_from_json, array_to_json, program_from_json
 from ..canary import canary_case
 from ..compilers.compiler import Artifact
 from ..harness import Harness, Pack
@@ -76,7 +82,7 @@ class BundleWriter:
             }
         for pack in packs:
             document = {
-                "cases": [_case_to_json(case) for case in pack.cases],
+                "cases": [case_to_json(case) for case in pack.cases],
                 "emulated": pack.outputs and [list(map(array_to_json, call)) for call in pack.outputs],
             }
             self._zip.writestr(f"packs/{self._packs}.json", json.dumps(document))
@@ -139,11 +145,6 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError) as error:
         raise UserError(f"{path} is damaged ({type(error).__name__}: {error}). Copy or make it again.") from None
-
-
-def _case_to_json(case: Case) -> Json:
-    input_sets = [list(map(array_to_json, each)) for each in case.input_sets]
-    return {"program": program_to_json(case.program), "input_sets": input_sets}
 
 
 def _arrays(documents: list[Json]) -> InputSet:

@@ -7,6 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, wait
 from importlib import metadata
 from pathlib import Path
 
+from ...corpus.finding import Fault
 from ...corpus.store import Store
 from ...corpus.tally import Progress, TargetProgress
 from ...generators.errors import MachineError, UserError
@@ -61,7 +62,7 @@ def run_bundle(
                         raise
                     except Exception:
                         progress.faults += 1
-                        store.add_fault(campaign_id, traceback.format_exc(), f"{path.name}, pack {unit.number}")
+                        store.add_fault(campaign_id, Fault(traceback.format_exc(), f"{path.name}, pack {unit.number}"))
                         continue
                     targets[unit.section.configuration.target.name].tally.add(report.tally)
                     added = (store.add_discovery(campaign_id, each, each.reproducer) for each in report.discoveries)

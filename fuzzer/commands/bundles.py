@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ...generators.errors import UserError
+from ..scratch import using_scratch
 from . import campaigns
 from .shared import console, db_option, json_option
 
@@ -14,6 +15,7 @@ from .shared import console, db_option, json_option
 @click.command()
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The bundle.")
 @campaigns.campaign_options
+@using_scratch()
 def bundle(output: Path, **given: Any) -> None:
     """Compile cases here, to run them on a machine with a GPU.
 
@@ -52,6 +54,7 @@ def bundle(output: Path, **given: Any) -> None:
 @campaigns.fail_on_new_option
 @db_option
 @json_option
+@using_scratch()
 def run_bundle(file: Path, device: str, jobs: int | None, **given: Any) -> None:
     """Run and judge a bundle. It needs no compiler and no network."""
     from ...corpus.store import Store

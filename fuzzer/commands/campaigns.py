@@ -4,8 +4,11 @@ import math
 import os
 import secrets
 import shlex
+import sys
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from ...corpus.tally import Progress
     from ...generators.space import ProgramSpace
     from ..campaign import PackKeeper
+    from ..lane import Lane
     from ..options import Options
 
 _MAX_SEED = 2**63 - 1
@@ -145,25 +149,43 @@ def run_campaign(
 ) -> "Progress":
     from ...reports.live import CampaignView
     from ...reports.terminal import counted
+    from ..campaign import Campaign
     from ..compilers.iree_builds import iree_named
-    from ..launch import fitted_to, prepare_lanes, run_locally
+    from ..launch import fitted_to, on_stop_signal, prepare_lanes, run_locally
     from ..limits import Limits
 
     if options.save_cases:
         options.save_cases.mkdir(parents=True, exist_ok=True)
     compiler, limits = iree_named(given["iree"]), Limits(given["timeout"], given["memory"] << 30)
-    lanes = prepare_lanes(devices, given["strict"], limits, given["flags"], compiler)
-    options = fitted_to(compiler, lanes[0], options)
-    names = ", ".join(dict.fromkeys(f"{lane.name} ({lane.harness.execution})" for lane in lanes))
     errors = console(stderr=True)
-    errors.print(
-        f"Fuzzing IREE {lanes[0].harness.configuration.version} for {names}."
-        f" Programs in {' and '.join(options.frontends)}, seed {options.seed}, {counted(options.jobs, 'job')}."
-        " Ctrl-C stops and keeps everything.",
-        soft_wrap=True,
-    )
-    with CampaignView(errors, options.seconds, options.cases) as view:
-        return run_locally(options, lanes, store, view, keep)
+    tell = partial(errors.print, soft_wrap=True)
+
+    def announced(lanes: Sequence["Lane"], workers: str) -> CampaignView:
+        names = ", ".join(dict.fromkeys(f"{lane.name} ({lane.harness.execution})" for lane in lanes))
+        tell(
+            f"Fuzzing IREE {compiler.version} for {names}. Programs in {' and '.join(options.frontends)},"
+            f" seed {options.seed}, {workers}. Ctrl-C stops and keeps everything."
+        )
+        return CampaignView(errors, options.seconds, options.cases)
+
+    if given.get("scheduler") is None:
+        lanes = prepare_lanes(devices, given["strict"], limits, given["flags"], compiler)
+        with announced(lanes, counted(options.jobs, "job")) as view:
+            return run_locally(fitted_to(compiler, lanes[0], options), lanes, store, view, keep)
+
+    from ..cluster.admission import Setup
+    from ..cluster.joining import joined_cluster
+
+    iree = given["iree"] and (os.path.abspath(given["iree"]) if os.path.isdir(given["iree"]) else given["iree"])
+    wanted = tuple((target.name, device) for target, device in devices.items())
+    setup, started = Setup(iree, wanted, given["strict"], limits, given["flags"], options.frontends), time.monotonic()
+    with joined_cluster(given["scheduler"], setup, options.seconds, tell) as pool:
+        lanes = pool.first_offer.result().lanes
+        with announced(lanes, f"on {given['scheduler']}") as view:
+            fitted = fitted_to(compiler, lanes[0], options)
+            campaign = Campaign(fitted, lanes, store, view, seconds_spent=time.monotonic() - started)
+            with on_stop_signal(campaign.stop):
+                return campaign.run(pool, lambda: min(pool.capacity(), given["jobs"] or sys.maxsize))
 
 
 def conclude(progress: "Progress", store: "Store", given: dict[str, Any], closing: str = "") -> None:

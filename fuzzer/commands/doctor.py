@@ -3,12 +3,14 @@
 import click
 
 from ...generators.targets import TARGETS
+from ..scratch import using_scratch
 from .shared import db_option, json_option, print_json, print_rich
 
 
 @click.command()
 @db_option
 @json_option
+@using_scratch()
 def doctor(as_json: bool, **_unused: object) -> None:
     """Say what each target can do here, and how to get the rest."""
     from ...reports.terminal import plain_table

@@ -4,12 +4,15 @@ from typing import Any
 
 import click
 
+from ..scratch import using_scratch
 from .campaigns import campaign_options, conclude, device_option, parse_campaign, run_campaign
 
 
 @click.command()
 @device_option("none")
+@click.option("--scheduler", metavar="ADDRESS", help="Work on a Dask cluster, such as tcp://HOST:8786.")
 @campaign_options
+@using_scratch()
 def run(device: str, **given: Any) -> None:
     """Run a campaign. This is the default command."""
     from ...corpus.store import Store

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ...corpus.outcomes import Recheck, Status
+from ..scratch import using_scratch
 from .campaigns import device_option
 from .shared import db_option, iree_option, json_option, print_json
 
@@ -57,6 +58,7 @@ def undo(db: Path, as_json: bool) -> None:
 @device_option()
 @db_option
 @json_option
+@using_scratch()
 def recheck(ids: tuple[int, ...], iree: str | None, device: str, db: Path, as_json: bool) -> None:
     """Run findings again: same, different, passes or could-not-run.
 
@@ -89,6 +91,7 @@ def recheck(ids: tuple[int, ...], iree: str | None, device: str, db: Path, as_js
 @click.argument("finding_id", metavar="ID", type=int)
 @db_option
 @json_option
+@using_scratch()
 def bisect(finding_id: int, db: Path, as_json: bool) -> None:
     """Find the first bad and the first fixed IREE release.
 

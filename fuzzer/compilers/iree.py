@@ -16,11 +16,11 @@ from ...corpus.reproducer import MODULE_FILE, SOURCE_STEM
 from ...generators.configuration import Configuration
 from ...generators.errors import MachineError
 from ...generators.printers.source import Source
-from ...generators.releases import flag_in
+from ...generators.releases import RELEASES, flag_in
 from ..limits import Finished, Limits, run_limited
 from .backtraces import with_named_frames
 from .compiler import Artifact, InvalidSourceError
-from .iree_flags import target_flags
+from .iree_flags import cheap_flags, target_flags
 
 _SOURCE_FILE = f"{SOURCE_STEM}.mlir"
 # These change no generated code, so reproducers leave them out. The second names the pass that failed.
@@ -32,6 +32,7 @@ _ENVIRONMENT = {
 # We name frames ourselves, which is faster, and the same on every machine.
 _ENVIRONMENT["LLVM_DISABLE_SYMBOLIZATION"] = "1"
 _FOLDERS = re.compile(r"(?<![\w:/.])/(?:[\w.+@~-]+/)+")
+_NO_ROOM = re.compile("No space left on device|Disk quota exceeded|File too large|File size limit exceeded")
 _ERROR_LINE = re.compile(rf"^{re.escape(_SOURCE_FILE)}:(\d+):\d+: error", re.M)
 
 
@@ -68,6 +69,12 @@ class IreeCompiler:
         names = set(re.findall(r"^ +(--[\w-]+)", listed.stdout, re.M))
         return frozenset(each for each in flags if flag_in(self.version, each).partition("=")[0] not in names)
 
+    def pack_flags(self, configuration: Configuration) -> tuple[str, ...]:
+        """Flags that make a compile cheaper. They were measured on one release, and others may not have them."""
+        given = {each.partition("=")[0] for each in configuration.flags}
+        cheap = cheap_flags() if self.version == RELEASES[-1] else ()
+        return tuple(each for each in cheap if each.partition("=")[0] not in given)
+
     def shortcuts(self) -> list["IreeCompiler"]:
         return [replace(self, last_phase=each) for each in ("input", "flow", "executable-targets")]
 
@@ -83,8 +90,8 @@ class IreeCompiler:
             log += f"The compiler {finished.ending}.\n"
         if finished.was_stopped:
             return Failure(Outcome.UNCHECKED, f"the compiler {finished.ending}, sent by something else\n")
-        if "No space left on device" in log:
-            raise MachineError(f"The disk that holds {tempfile.gettempdir()} is full.")
+        if cause := _NO_ROOM.search(log):
+            raise MachineError(f"The compiler cannot write its temporary files: {cause[0]}.")
         outcome = classify_exit(log, crashed=finished.status < 0)
         if outcome is Outcome.ERROR and "IR Dump After" not in log:
             parsed, _ = self.invoke(source.text, configuration, limits, *_WORKER_FLAGS, "--compile-to=input")

@@ -54,7 +54,7 @@ def _local_build(folder: Path) -> IreeCompiler:
     if finished.status:
         raise MachineError(f"{executable} --version {finished.ending}:\n{finished.output.strip()}")
     parts = [executable, *executable.parent.parent.glob("lib/libIREECompiler.so"), *executable.parent.glob("libIREE*")]
-    digest = hashlib.sha256(str([(each.stat().st_size, each.stat().st_mtime_ns) for each in parts]).encode())
+    digest = hashlib.sha256(str([(each.stat().st_size, int(each.stat().st_mtime)) for each in parts]).encode())
     number = re.search(r"IREE compiler version (\d+\.\d+(\.\d+)?)", finished.output)
     version = f"{number[1] if number else 'local'}+{digest.hexdigest()[:8]}"
     runner = executable.with_name("iree-run-module")

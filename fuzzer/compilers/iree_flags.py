@@ -20,3 +20,11 @@ def target_flags(configuration: Configuration) -> list[str]:
     if configuration.features:
         flags.append(f"--iree-llvmcpu-target-cpu-features={','.join(configuration.features)}")
     return flags
+
+
+def cheap_flags() -> list[str]:
+    """They spare the host code for reusing command buffers, and change no kernel.
+
+    `--verify=false` would save as much again, but the verifier finds one compile failure in four.
+    """
+    return ["--iree-hal-memoization=false", "--iree-hal-indirect-command-buffers=false"]

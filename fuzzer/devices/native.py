@@ -12,9 +12,6 @@ from . import iree_runtime
 from .device import Call, Outputs
 from .isolation import process_of, run_isolated
 
-# Waiting for a GPU that hangs may use no CPU time, so only the clock can end it.
-_GPU_WALL_FACTOR = 4
-
 
 @dataclass(frozen=True)
 class NativeDevice:
@@ -27,7 +24,7 @@ class NativeDevice:
 
     def run(self, artifact: Artifact, calls: Sequence[Call], limits: Limits) -> list[Outputs] | Failure:
         if self.name != "cpu":
-            limits = replace(limits, wall_factor=_GPU_WALL_FACTOR, memory_bytes=ANY_ADDRESS_SPACE)
+            limits = replace(limits, memory_bytes=ANY_ADDRESS_SPACE)
         invoke = partial(iree_runtime.invoke, self.driver)
         return run_isolated(self, invoke, artifact.data, calls, limits, on_timeout=Outcome.RUNTIME)
 

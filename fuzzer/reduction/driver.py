@@ -14,7 +14,8 @@ from ...generators.program import Program
 from ...generators.releases import RELEASES
 from ..compilers.compiler import Artifact, Compiler, InvalidSourceError
 from ..harness import Harness
-from ..limits import Limits, cpu_seconds_used
+from ..limits import Limits
+from ..stopwatch import cpu_seconds_used
 from ..verdict import Verdict, judge
 from .ordering import size_of
 from .subject import Pass, Subject

@@ -1,0 +1,1 @@
+"""Runs the units of work of a campaign on a Dask cluster."""
