@@ -75,13 +75,15 @@ class Harness:
         """An attempt for each case, in order, and the failures that need several cases together."""
         if not cases:
             return [], []
-        attempts, culprit = self.together(cases)
+        attempts, culprits = self.together(cases)
         failure = attempts[0].failure
         if failure is None or len(cases) == 1:
             return attempts, []
-        if culprit is not None and (verdict := self.alone(cases[culprit])).failure:
-            others, joint = self.packed(cases[:culprit] + cases[culprit + 1 :])
-            return [*others[:culprit], verdict, *others[culprit:]], joint
+        alone = {position: self.alone(cases[position]) for position in culprits}
+        if any(each.failure for each in alone.values()):
+            others, joint = self.packed([case for position, case in enumerate(cases) if position not in alone])
+            rest = iter(others)
+            return [alone.get(position) or next(rest) for position in range(len(cases))], joint
         half = len(cases) // 2
         (first, first_joint), (second, second_joint) = self.packed(cases[:half]), self.packed(cases[half:])
         parts, joint = first + second, first_joint + second_joint
@@ -91,8 +93,8 @@ class Harness:
             joint.append(Attempt(self.joined(cases), attempts[0].compiled, failure))
         return parts, joint
 
-    def together(self, cases: list[Case]) -> tuple[list[Attempt], int | None]:
-        """One compile and one run. Also the position of the case that a diagnostic points at."""
+    def together(self, cases: list[Case]) -> tuple[list[Attempt], list[int]]:
+        """One compile and one run. Also the positions of the cases that the diagnostics point at."""
         with timing(Stage.GENERATE):
             source = source_of(cases)
         with timing(Stage.COMPILE):
@@ -101,8 +103,8 @@ class Harness:
             origins: list[Origin] = [source.origins[line] for line in artifact.lines if line in source.origins]
             blamed = tuple(origin.value for origin in origins)
             attempts = [Attempt(case, False, artifact, blamed=blamed) for case in cases]
-            return attempts, origins[0].program if origins else None
-        return self.run(Pack(cases, artifact)), None
+            return attempts, list(dict.fromkeys(origin.program for origin in origins))
+        return self.run(Pack(cases, artifact)), []
 
     def run(self, pack: Pack) -> list[Attempt]:
         if self.device is None:

@@ -15,8 +15,8 @@ from .limits import Limits
 
 MIN_PACK_SIZE = 4
 _START_SECONDS = 0.25
-# Most failures come early in a compile, and name their program.
-_SHARE_WASTED = 0.3
+# Of a pack's compile, by one failure. Most come well before its end, and name their program.
+_SHARE_WASTED = 0.5
 # How much of a recent figure each new program replaces.
 _FORGETTING = 1 / 50
 

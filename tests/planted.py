@@ -20,6 +20,7 @@ class Tampering:
     rewrite: Callable = str
     answer: Callable = lambda _source: None
     sources: list = field(default_factory=list)
+    flags: list = field(default_factory=list)
 
     def __getattr__(self, name):
         return getattr(self.inner, name)
@@ -29,6 +30,7 @@ class Tampering:
 
     def compile(self, source, configuration, limits):
         self.sources.append(source)
+        self.flags.append(configuration.flags)
         rewritten = replace(source, text=self.rewrite(source.text))
         return self.answer(source) or self.inner.compile(rewritten, configuration, limits)
 

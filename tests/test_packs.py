@@ -1,5 +1,7 @@
 """One failing program must not cost the others their verdicts, or many compiles."""
 
+from dataclasses import replace
+
 import pytest
 from graphs import Graph, one_op
 from planted import campaign, tampered
@@ -32,6 +34,24 @@ def test_the_diagnostic_finds_the_culprit_without_halving(cpu):
     attempts, joint = harness.packed(cases_with(cpu, one_op("extf", ("8xf8E4M3FN",), to="f16")))
     assert outcomes(attempts) == ["pass"] * 5 + ["error"] + ["pass"] * 2
     assert (len(harness.compiler.sources), joint) == (3, [])
+
+
+def test_a_failure_to_link_is_found_without_halving(cpu):
+    harness = tampered(cpu)
+    attempts, joint = harness.packed(cases_with(cpu, one_op("log10", ("8xf32",))))
+    assert outcomes(attempts) == ["pass"] * 5 + ["error"] + ["pass"] * 2
+    assert "undefined symbol" in attempts[5].failure.log and (len(harness.compiler.sources), joint) == (3, [])
+
+
+def test_the_flags_of_packs_reach_only_packs_and_their_joint_failures(cpu):
+    def answer(source):
+        return Failure(Outcome.ERROR, "error: planted\n") if source.text.count("addf") > 1 else None
+
+    flags = cpu.compiler.pack_flags(cpu.configuration)
+    harness = replace(tampered(cpu, answer=answer), pack_flags=flags)
+    attempts, (joint,) = harness.packed(cases_with(cpu, one_op("negf", ("8xf32",)))[:2])
+    assert flags and joint.case.configuration.flags == flags
+    assert harness.compiler.flags == [flags, (), ()] and outcomes(attempts) == ["pass"] * 2
 
 
 def test_a_failure_without_a_location_is_found_by_halving(cpu):

@@ -34,6 +34,8 @@ _ENVIRONMENT["LLVM_DISABLE_SYMBOLIZATION"] = "1"
 _FOLDERS = re.compile(r"(?<![\w:/.])/(?:[\w.+@~-]+/)+")
 _NO_ROOM = re.compile("No space left on device|Disk quota exceeded|File too large|File size limit exceeded")
 _ERROR_LINE = re.compile(rf"^{re.escape(_SOURCE_FILE)}:(\d+):\d+: error", re.M)
+_UNLINKED_DISPATCH = re.compile(r"^>>> .*:\(\S*?(dispatch_\d+)", re.M)
+_DISPATCH_LINE = re.compile(rf'flow\.dispatch @\S*?(dispatch_\d+)::.*?"{re.escape(_SOURCE_FILE)}":(\d+)')
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,19 @@ class IreeCompiler:
             parsed, _ = self.invoke(source.text, configuration, limits, *_WORKER_FLAGS, "--compile-to=input")
             if parsed.status > 0 and "IR Dump After" not in parsed.output:
                 raise InvalidSourceError(parsed.output)
-        return Failure(outcome, log, tuple(int(line) for line in _ERROR_LINE.findall(log)))
+        lines = tuple(int(line) for line in _ERROR_LINE.findall(log))
+        if source.origins.keys().isdisjoint(lines) and (dispatches := _UNLINKED_DISPATCH.findall(log)):
+            lines = self._lines_of(dispatches, source, configuration, limits)
+        return Failure(outcome, log, lines)
+
+    def _lines_of(
+        self, dispatches: Iterable[str], source: Source, configuration: Configuration, limits: Limits
+    ) -> tuple[int, ...]:
+        """The linker names dispatches, not lines. Asking where they came from costs far less than halving a pack."""
+        asking = ("--compile-to=flow", "--mlir-print-debuginfo", "--mlir-print-local-scope")
+        _, module = self.invoke(source.text, configuration, limits, *_WORKER_FLAGS, *asking)
+        origins = dict(_DISPATCH_LINE.findall(module.decode(errors="replace")))
+        return tuple(int(origins[each]) for each in dispatches if each in origins)
 
     def invoke(self, text: str, configuration: Configuration, limits: Limits, *flags: str) -> tuple[Finished, bytes]:
         """How the compiler ended, with this machine's paths taken out of its log, and what it wrote."""

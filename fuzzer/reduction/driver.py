@@ -186,11 +186,11 @@ class Reduction:
         for _, group in itertools.groupby(cases, lambda case: case.configuration):
             while pack := list(itertools.islice(group, _PACK_SIZE)):
                 if len(pack) > 2:
-                    attempts, culprit = self._harness.together(pack)
+                    attempts, culprits = self._harness.together(pack)
                     if attempts[0].failure is None:
                         self._tried.update(map(self._key, pack))
                         continue
-                    pack.insert(0, pack.pop(culprit or 0))
+                    pack.insert(0, pack.pop(culprits[0] if culprits else 0))
                 yield from pack
 
     def _note(self, verdict: Verdict) -> None:
