@@ -7,6 +7,7 @@ import numpy as np
 from ..generators.configuration import Configuration, Frontend
 from ..generators.errors import UserError
 from ..generators.formats import element_type, element_type_of
+from ..generators.printers.source import ENTRY_POINT
 from ..generators.serialisation import (
     Json,
     array_from_json,
@@ -46,6 +47,8 @@ def reproducer_to_json(reproducer: Reproducer) -> Json:
         "wrong": reproducer.wrong and asdict(reproducer.wrong),
         "blame": reproducer.blame and asdict(reproducer.blame),
         "probes": list(map(asdict, reproducer.probes)),
+        "function": reproducer.function,
+        "source_ops": reproducer.source_ops,
         "listing": reproducer.listing,
         "answers": [{**asdict(each), "value": _optional_array(each.value)} for each in reproducer.answers],
     }
@@ -71,6 +74,8 @@ def reproducer_from_json(data: Json) -> Reproducer:
         data["python"],
         data["blame"] and Blame(**_with_tuples(data["blame"])),
         tuple(Probe(**{**each, "outcome": Outcome(each["outcome"])}) for each in data["probes"]),
+        data.get("function", ENTRY_POINT),
+        tuple(data.get("source_ops", ())),
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from ..generators.configuration import Configuration
 from ..generators.formats import element_type_of
 from ..generators.graph import TensorType
+from ..generators.printers.source import ENTRY_POINT
 from ..generators.program import InputSet, Program
 from ..oracles.expectation import Expectation
 from .case import Case, Failure
@@ -113,6 +114,9 @@ class Reproducer:
     """For a torch program, the script that prints `source`."""
     blame: Blame | None = None
     probes: tuple[Probe, ...] = ()
+    function: str = ENTRY_POINT
+    source_ops: tuple[str, ...] = ()
+    """The names of the ops of a source that has no graph."""
 
     @property
     def case(self) -> Case:
@@ -125,7 +129,7 @@ class Reproducer:
 
     @property
     def ops(self) -> list[str]:
-        return self.program.op_names if self.program else []
+        return self.program.op_names if self.program else list(self.source_ops)
 
 
 def file_arguments(inputs: InputSet, results: int) -> list[str]:

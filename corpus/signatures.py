@@ -1,5 +1,6 @@
 """Names a failure to compile or run. Two hits with one signature are one finding."""
 
+import hashlib
 import re
 import textwrap
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from ..generators.targets import Family
 from .case import Case, Failure
 from .diagnostics import Diagnosis, diagnose
 from .outcomes import Outcome
+from .reproducer import Reproducer
 
 _FAMILY_NAMES = {Family.CPU: "CPU", Family.ROCM: "ROCm", Family.CUDA: "CUDA"}
 
@@ -60,9 +62,29 @@ def name_failure(case: Case, failure: Failure, is_reduced: bool) -> Name:
         # The ops of a program that is not reduced say nothing about the cause.
         parts += [family, _skeleton(case.program) if is_reduced else "not reduced"]
     subject = describe_ops(case.program) if is_reduced else "a program"
-    detail = _shortened(diagnosis) or "".join(f"in {each}" for each in diagnosis.frames[:1])
     title = f"{title_prefix(case.configuration)} {subject} {_WHAT_HAPPENS[failure.outcome]}"
-    return Name(" | ".join(parts), f"{title}: {detail}" if detail else title)
+    return Name(" | ".join(parts), _with_detail(title, diagnosis))
+
+
+def name_source(case: Reproducer, is_reduced: bool) -> Name:
+    """For a user's source that has no graph. A message that names one bug joins the finding that a campaign makes."""
+    configuration, names = case.configuration, list(dict.fromkeys(case.ops))
+    more = f" and {len(names) - _OPS_IN_TITLE} more" * (len(names) > _OPS_IN_TITLE)
+    subject = ", ".join(names[:_OPS_IN_TITLE]) + more if is_reduced and names else "a program"
+    # Two programs that are not reduced may have two bugs, and nothing says that they have one.
+    own = "+".join(sorted(names)) if is_reduced else hashlib.sha256(case.source.encode()).hexdigest()[:12]
+    title = f"{title_prefix(configuration)} {subject}"
+    if (failure := case.failure) is None:
+        parts = [configuration.compiler, "wrong result", configuration.target.family, "source", own]
+        return Name(" | ".join(parts), f"{title} gives a wrong value")
+    diagnosis = diagnose(failure.outcome, failure.log)
+    parts = [configuration.compiler, symptom_of(failure), *[configuration.target.family, own] * diagnosis.is_generic]
+    return Name(" | ".join(parts), _with_detail(f"{title} {_WHAT_HAPPENS[failure.outcome]}", diagnosis))
+
+
+def _with_detail(title: str, diagnosis: Diagnosis) -> str:
+    detail = _shortened(diagnosis) or "".join(f"in {each}" for each in diagnosis.frames[:1])
+    return f"{title}: {detail}" if detail else title
 
 
 def title_prefix(configuration: Configuration) -> str:

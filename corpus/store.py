@@ -1,6 +1,7 @@
 """Reads and writes the database."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from typing import Any, Self
 
 from ..generators.configuration import Configuration
 from ..generators.errors import MachineError, UserError
-from ..generators.formats import FloatFormat
+from ..generators.formats import ALL_FORMATS, FloatFormat
 from ..generators.releases import age_key
 from .case import Case
 from .documents import (
@@ -85,6 +86,9 @@ class Store:
         if not rows:
             raise UserError(f"{self.path} has no finding {finding_id}. `lpfuzz findings` lists them.")
         return self._finding(rows[0])
+
+    def id_of(self, signature: str) -> int:
+        return self._db.execute("select id from findings where signature = ?", [signature]).fetchone()[0]
 
     def count_findings(self) -> int:
         return self._db.table("findings").count
@@ -296,7 +300,8 @@ def _lesson(signature: str, document: str) -> Lesson:
 
 def _types_of(reproducer: Reproducer) -> list[str]:
     """Those in the program, and those that were seen to fail in their place."""
-    own = (value.element for value in reproducer.program.values) if reproducer.program else ()
+    written = (each for each in ALL_FORMATS if re.search(rf"[x<,]{each.name}>", reproducer.source))
+    own = (value.element for value in reproducer.program.values) if reproducer.program else written
     alike = (each.name for each in reproducer.probes if (each.aspect, each.result) == ("type", "same"))
     return list(dict.fromkeys([*(each.name for each in own if isinstance(each, FloatFormat)), *alike]))
 

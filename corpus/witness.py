@@ -8,11 +8,13 @@ from ..generators.axes import axis_classes, axis_labels
 from ..generators.program import assemble
 from .reproducer import Reproducer
 
+_MAX_SHOWN = 1 << 16
+
 
 @dataclass(frozen=True, eq=False)
 class Witness:
     inputs: tuple[np.ndarray, ...]
-    """The elements of each input that feed the wrong one. An input that does not is empty."""
+    """The elements of each input that feed the wrong one. An input that does not is empty, as is a huge part."""
     actual: np.ndarray
     reference: np.ndarray
     ranges: list[tuple[float, float]]
@@ -27,8 +29,9 @@ def witness_of(reproducer: Reproducer) -> Witness | None:
         return None
     result = reproducer.results[spot.result]
     assert result.actual is not None
+    feeding = _feeding_inputs(reproducer, spot.result, spot.index)
     return Witness(
-        _feeding_inputs(reproducer, spot.result, spot.index),
+        tuple(each if each.size <= _MAX_SHOWN else each.ravel()[:0] for each in feeding),
         result.actual[*spot.index, ...],
         result.reference[*spot.index, ...],
         result.expected.ranges_at(spot.index),

@@ -14,6 +14,7 @@ from .commands.doctor import doctor
 from .commands.emulate import emulate
 from .commands.findings import export, findings, show
 from .commands.merge import merge
+from .commands.own_programs import check, reduce
 from .commands.run import run
 from .commands.triage import bisect, mark, recheck, undo
 
@@ -74,7 +75,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(run, findings, show, mark, undo, export, dashboard, recheck, bisect, merge),
-        *(doctor, bundle, run_bundle, emulate),
+        *(check, reduce, doctor, bundle, run_bundle, emulate),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

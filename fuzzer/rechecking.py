@@ -3,20 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ..corpus.case import Case
+from ..corpus.case import Failure
 from ..corpus.knowledge import Knowledge
 from ..corpus.outcomes import Outcome, Recheck
 from ..corpus.reproducer import Reproducer
 from ..corpus.signatures import is_same_failure
 from ..generators.errors import MachineError
+from ..generators.formats import element_type_of
+from ..generators.graph import TensorType
+from ..generators.printers.source import Source
 from ..generators.releases import RELEASES, age_key, formats_lacking_in
 from .canary import what_is_broken
 from .compilers.compiler import InvalidSourceError
 from .compilers.iree import IreeCompiler
+from .devices.device import Call, Outputs
 from .devices.selection import NoDevice, device_for
 from .harness import Harness
 from .limits import Limits
-from .verdict import Verdict, judge
+from .verdict import judge
 
 
 @dataclass(frozen=True)
@@ -33,47 +37,60 @@ def recheck(reproducer: Reproducer, compiler: IreeCompiler, wanted_device: str =
     device = device_for(configuration, wanted_device if was_run else "none", compiler.runner)
     limits = Limits(reproducer.recipe.cpu_seconds, reproducer.recipe.memory_bytes)
     harness = Harness(configuration, compiler, None if isinstance(device, NoDevice) else device, limits)
-    case = replace(reproducer.case, configuration=configuration)
 
     def answer(result: Recheck, detail: str = "") -> Rechecked:
         return Rechecked(compiler.version, result, detail.strip().partition("\n")[0])
 
     if was_run and isinstance(device, NoDevice):
         return answer(Recheck.COULD_NOT_RUN, device.reason)
-    if was_run and (lacking := _lacking_formats(case)):
+    if was_run and (lacking := _lacking_formats(reproducer, compiler.version)):
         return answer(Recheck.COULD_NOT_RUN, f"this release has no {lacking}")
     if problem := what_is_broken(replace(harness, limits=Limits())):
         return answer(Recheck.COULD_NOT_RUN, problem)
     try:
-        verdict = judge(harness.alone(case), Knowledge())
+        outcome, failure, outputs = _run_again(reproducer, harness)
     except (InvalidSourceError, MachineError) as error:
         return answer(Recheck.COULD_NOT_RUN, str(error))
     finally:
         if harness.device:
             harness.device.reset()
-    result = _compared(reproducer, verdict)
-    failure = verdict.attempt.failure
-    return answer(
-        result, "" if result in (Recheck.SAME, Recheck.PASSES) else failure.log if failure else verdict.outcome
+    result = _compared(reproducer, outcome, failure, outputs)
+    return answer(result, "" if result in (Recheck.SAME, Recheck.PASSES) else failure.log if failure else outcome)
+
+
+def _lacking_formats(reproducer: Reproducer, version: str) -> str:
+    return ", ".join(sorted(each for each in formats_lacking_in(version) if f"{each}>" in reproducer.source))
+
+
+def _run_again(reproducer: Reproducer, harness: Harness) -> tuple[Outcome, Failure | None, Outputs | None]:
+    if reproducer.program:
+        verdict = judge(harness.alone(replace(reproducer.case, configuration=harness.configuration)), Knowledge())
+        return verdict.outcome, verdict.attempt.failure, verdict.attempt.outputs and verdict.attempt.outputs[0]
+    # Without a graph, the bounds that were stored with it judge it.
+    answer = harness.compiler.compile(
+        Source(reproducer.source, reproducer.suffix), harness.configuration, harness.limits
     )
+    if harness.device and not isinstance(answer, Failure):
+        types = tuple(TensorType(each.reference.shape, element_type_of(each.reference)) for each in reproducer.results)
+        answer = harness.device.run(answer, [Call(reproducer.inputs, types, reproducer.function)], harness.limits)
+    if isinstance(answer, Failure):
+        return answer.outcome, answer, None
+    if not isinstance(answer, list):
+        return Outcome.NOT_RUN, None, None
+    is_wrong = any(a.expected.rejects(b).any() for a, b in zip(reproducer.results, answer[0], strict=True))
+    return Outcome.MISMATCH if is_wrong else Outcome.PASS, None, answer[0]
 
 
-def _lacking_formats(case: Case) -> str:
-    used = {value.element.name for value in case.program.values}
-    return ", ".join(sorted(used & formats_lacking_in(case.configuration.version)))
-
-
-def _compared(reproducer: Reproducer, verdict: Verdict) -> Recheck:
-    before, now = reproducer.failure, verdict.attempt.failure
-    if verdict.outcome is Outcome.UNCHECKED:
+def _compared(reproducer: Reproducer, outcome: Outcome, now: Failure | None, outputs: Outputs | None) -> Recheck:
+    if outcome is Outcome.UNCHECKED:
         return Recheck.COULD_NOT_RUN
-    if verdict.is_clean:
+    if outcome in (Outcome.PASS, Outcome.NOT_RUN):
         return Recheck.PASSES
-    if before and now:
+    if (before := reproducer.failure) and now:
         return Recheck.SAME if is_same_failure(before, now) else Recheck.DIFFERENT
-    if (spot := reproducer.wrong) and verdict.attempt.outputs:
+    if (spot := reproducer.wrong) and outputs:
         # Its own element, by the bounds that were stored with it.
-        is_wrong = reproducer.results[spot.result].expected.rejects(verdict.attempt.outputs[0][spot.result])[spot.index]
+        is_wrong = reproducer.results[spot.result].expected.rejects(outputs[spot.result])[spot.index]
         return Recheck.SAME if is_wrong else Recheck.DIFFERENT
     return Recheck.DIFFERENT
 

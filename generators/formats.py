@@ -166,6 +166,8 @@ class ScaleFormat(FloatFormat):
 
 BOOL = ElementType("i1", 1, np.dtype(np.bool_))
 I8, I16, I32 = INTEGERS = tuple(IntType(f"i{width}", width, np.dtype(f"int{width}")) for width in (8, 16, 32))
+I64 = IntType("i64", 64, np.dtype(np.int64))
+"""Only a user's function takes or returns it."""
 F32 = FloatFormat("f32", 32, np.dtype(np.float32))
 F16 = FloatFormat("f16", 16, np.dtype(np.float16))
 BF16 = FloatFormat("bf16", 16, np.dtype(ml_dtypes.bfloat16))
@@ -188,7 +190,7 @@ ALL_FORMATS = (*FLOATS, *STORAGE)
 # IREE 3.14.0 cannot store an fp6 value on any target, so those types are only used on request.
 DEFAULT_FORMATS = tuple(each for each in ALL_FORMATS if each not in FP6)
 
-_BY_NAME = {each.name: each for each in (BOOL, *INTEGERS, *ALL_FORMATS)}
+_BY_NAME = {each.name: each for each in (BOOL, *INTEGERS, I64, *ALL_FORMATS)}
 _BY_DTYPE = {each.dtype: each for each in _BY_NAME.values()}
 _USER_NAMES: dict[str, tuple[FloatFormat, ...]] = {
     **{name: (each,) for each in ALL_FORMATS for name in (each.name.lower(), each.dtype.name)},

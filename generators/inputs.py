@@ -52,9 +52,9 @@ def make_inputs(program: Program, kind: InputKind, random: np.random.Generator) 
         count = math.prod(shape)
         flat = _for_its_role(program, value, sizes, random)
         if flat is None:
-            flat = _of_kind(program, position, kind, count, random)
+            flat = values_of_kind(program, position, kind, count, random)
             if is_sparse and kind not in _PLAIN_KINDS:
-                ordinary = _of_kind(program, position, InputKind.ORDINARY, count, random)
+                ordinary = values_of_kind(program, position, InputKind.ORDINARY, count, random)
                 flat = np.where(random.random(count) < min(0.2, _SPARSE_COUNT / count), flat, ordinary)
         arrays.append(flat.reshape(shape))
     return tuple(arrays)
@@ -92,7 +92,9 @@ def _mask(value: Value, shape: tuple[int, ...], random: np.random.Generator) -> 
     return value.element.cast(np.where(kept, bias, -value.element.top))
 
 
-def _of_kind(program: Program, position: int, kind: InputKind, count: int, random: np.random.Generator) -> np.ndarray:
+def values_of_kind(
+    program: Program, position: int, kind: InputKind, count: int, random: np.random.Generator
+) -> np.ndarray:
     value = program.inputs[position]
     own = value.element
     if own is BOOL:

@@ -67,7 +67,13 @@ Rule = Callable[[Application], Computed]
 def evaluate(program: Program, inputs: Sequence[Computed], contract: Contract, rule: Rule) -> list[Computed]:
     sizes = program.sizes(tuple(each.values.nan for each in inputs))
     computed = dict(zip(program.inputs, inputs, strict=True))
+    # All the sets of a model would not fit in memory.
+    last_users = {each.id: node for node in program.nodes for each in node.operands}
+    returned = {each.id for each in program.results}
     for node in program.nodes:
         operands = tuple(computed[each] for each in node.operands)
         computed[node.result] = rule(Application(node, operands, contract, sizes, program, rule))
+        for each in node.operands:
+            if last_users[each.id] is node and each.id not in returned:
+                computed.pop(each, None)
     return [computed[each] for each in program.results]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -39,11 +40,14 @@ def eager_outputs(program: Program, inputs: InputSet) -> tuple[np.ndarray, ...] 
             results = module(*tensors)
     except RuntimeError:
         return None
-    raw = (each.reshape(-1).clone(memory_format=torch.contiguous_format).view(torch.uint8) for each in results)
-    return tuple(
-        value.element.from_bytes(data.numpy().tobytes(), result.shape)
-        for value, data, result in zip(program.results, raw, results, strict=True)
-    )
+    return tuple(map(as_numpy, results))
+
+
+def as_numpy(tensor: Any) -> np.ndarray:
+    """torch's own conversion knows no bf16 or fp8."""
+    torch = load_torch()
+    raw = tensor.detach().cpu().reshape(-1).clone(memory_format=torch.contiguous_format).view(torch.uint8)
+    return raw.numpy().view(np.dtype(str(tensor.dtype).removeprefix("torch."))).reshape(tuple(tensor.shape))
 
 
 def _loop(goes_on: Callable[..., bool], step: Callable[..., tuple[object, ...]], state: tuple[object, ...]) -> object:

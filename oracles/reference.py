@@ -1,5 +1,6 @@
 """The reference: every op computed exactly, then rounded once by ml_dtypes. A composite op is its expansion."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -19,6 +20,8 @@ from .movement import UndefinedError
 
 # More rounds than this are a mistake of the reducer's, and would never be judged.
 _MAX_ROUNDS = 64
+# Only a user's matmul has more products. It is summed in f64, which can differ from the exact sum only at a tie.
+_MAX_EXACT_TERMS = 1 << 24
 
 
 def reference(program: Program, inputs: InputSet, frontend: Frontend = Frontend.LINALG) -> tuple[np.ndarray, ...]:
@@ -89,6 +92,8 @@ def exact_result(node: Node, arrays: Sequence[np.ndarray]) -> np.ndarray:
         match node.op:
             case ops.CMPF:
                 return exact.compare(node.attributes.predicate or "", *operands)
+            case ops.MATMUL if math.prod(_loop_sizes(node, operands)) > _MAX_EXACT_TERMS:
+                return np.einsum(node.attributes.equation or "", *operands[:2], optimize=True) + sum(operands[2:])
             case ops.MATMUL:
                 left, right = _terms(node, operands[:2])
                 return exact.sum_of(np.concatenate([left * right, *(c[..., None] for c in operands[2:])], -1))
@@ -111,6 +116,11 @@ def exact_result(node: Node, arrays: Sequence[np.ndarray]) -> np.ndarray:
                 return _reduce(node, _terms(node, operands)[0])
             case _:
                 return exact.ELEMENTWISE[node.op](*operands)
+
+
+def _loop_sizes(node: Node, operands: Sequence[np.ndarray]) -> list[int]:
+    pairs = zip(axis_labels(node).operands, operands, strict=True)
+    return list({letter: size for own, each in pairs for letter, size in zip(own, each.shape, strict=True)}.values())
 
 
 def _terms(node: Node, operands: Sequence[np.ndarray]) -> list[np.ndarray]:

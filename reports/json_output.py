@@ -46,7 +46,7 @@ def finding_json(finding: Finding) -> Json:
         "source": reproducer.source,
         "flags": [each for each in reproducer.recipe.compile_command if each.startswith("--")],
         "log": reproducer.log,
-        "witness": witness and _witness_json(witness),
+        "witness": witness and witness_json(witness),
         "execution": reproducer.execution,
         "answers": [
             {
@@ -73,7 +73,7 @@ def finding_json(finding: Finding) -> Json:
     }
 
 
-def _witness_json(witness: Witness) -> Json:
+def witness_json(witness: Witness) -> Json:
     ranges = witness.ranges or [(math.nan, math.nan)]
     return {
         "inputs": [json_numbers(each) for each in witness.inputs],

@@ -39,6 +39,13 @@ def generated(dtypes, groups, max_ops, count):
     return [(program, generate_inputs(program, 0, index)) for index, program in enumerate(programs)]
 
 
+def test_a_buffer_can_be_joined_to_a_computed_tensor(cpu, in_torch):
+    graph = Graph()
+    weights = graph.op("constant", to="3xf32", cycle=(0x3F800000, 0x40000000))
+    graph.op("concat", graph.op("negf", graph.input("2xf32")), weights, to="5xf32", axes=(0,))
+    assert cpu.alone(graph.case(in_torch)).outputs[0][0].tolist() == [-1, -1, 1, 2, 1]
+
+
 def test_a_program_prints_as_a_readable_module():
     graph = Graph()
     scaled = graph.op("mulf", graph.input("nx8xbf16"), graph.op("constant", to="nx8xbf16", bits=0x3F00))

@@ -12,7 +12,7 @@ _SECONDS = 600
 
 @click.command()
 @click.option("--module", required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A .vmfb.")
-@click.option("--function", type=click.Choice(["main"]), default="main", help="The entry point.")
+@click.option("--function", default="main", help="The entry point.")
 @click.option("--input", "inputs", multiple=True, metavar="2x4xf16=@FILE", help="Raw elements, for each argument.")
 @click.option("--output", "outputs", multiple=True, metavar="@FILE", help="Gets raw elements, for each result.")
 def emulate(module: Path, function: str, inputs: tuple[str, ...], outputs: tuple[str, ...]) -> None:
@@ -27,10 +27,10 @@ def emulate(module: Path, function: str, inputs: tuple[str, ...], outputs: tuple
     from ..devices.device import Call
     from ..devices.emulator import EmulatorDevice
     from ..devices.hip_standin.images import images_in
+    from ..input_spellings import read_input
     from ..limits import Limits
-    from ..raw_inputs import read_input
 
-    call = Call(tuple(map(read_input, inputs)), None)
+    call = Call(tuple(map(read_input, inputs)), None, function)
     artifact, device = Artifact(module.read_bytes()), EmulatorDevice()
     if not images_in(artifact.data):
         raise UserError(f"{module} holds no AMD GPU code. Compile it with --iree-hal-target-device=hip.")

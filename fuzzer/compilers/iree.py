@@ -23,8 +23,10 @@ from .compiler import Artifact, InvalidSourceError
 from .iree_flags import cheap_flags, target_flags
 
 _SOURCE_FILE = f"{SOURCE_STEM}.mlir"
+_ONE_THREAD = "--mlir-disable-threading"
+_LARGE_LINES = 2000
 # These change no generated code, so reproducers leave them out. The second names the pass that failed.
-_WORKER_FLAGS = ("--mlir-disable-threading", "--mlir-print-ir-after-failure")
+_WORKER_FLAGS = (_ONE_THREAD, "--mlir-print-ir-after-failure")
 # The compiler spends much of its time in malloc and in page faults.
 _ENVIRONMENT = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x1000000:glibc.malloc.tcache_count=2000"
@@ -46,6 +48,8 @@ class IreeCompiler:
     last_phase: str | None = None
     runner: Path | None = None
     """The `iree-run-module` that goes with it, if the installed runtime does not."""
+    uses_threads: bool = False
+    """For a large source. A campaign's workers have a core each."""
 
     @classmethod
     def installed(cls) -> "IreeCompiler":
@@ -82,7 +86,9 @@ class IreeCompiler:
 
     def compile(self, source: Source, configuration: Configuration, limits: Limits) -> Artifact | Failure:
         stop = [f"--compile-to={self.last_phase}"] if self.last_phase else []
-        finished, module = self.invoke(source.text, configuration, limits, *_WORKER_FLAGS, *stop)
+        is_large = self.uses_threads and source.text.count("\n") > _LARGE_LINES
+        own = [each for each in _WORKER_FLAGS if not (is_large and each == _ONE_THREAD)]
+        finished, module = self.invoke(source.text, configuration, limits, *own, *stop)
         if finished.status == 0:
             return Artifact(module)
         log = finished.output
@@ -96,12 +102,14 @@ class IreeCompiler:
             raise MachineError(f"The compiler cannot write its temporary files: {cause[0]}.")
         outcome = classify_exit(log, crashed=finished.status < 0)
         if outcome is Outcome.ERROR and "IR Dump After" not in log:
-            parsed, _ = self.invoke(source.text, configuration, limits, *_WORKER_FLAGS, "--compile-to=input")
+            whole = replace(configuration, flags=tuple(e for e in configuration.flags if "--compile-to" not in e))
+            parsed, _ = self.invoke(source.text, whole, limits, *_WORKER_FLAGS, "--compile-to=input")
             if parsed.status > 0 and "IR Dump After" not in parsed.output:
                 raise InvalidSourceError(parsed.output)
         lines = tuple(int(line) for line in _ERROR_LINE.findall(log))
-        if source.origins.keys().isdisjoint(lines) and (dispatches := _UNLINKED_DISPATCH.findall(log)):
-            lines = self._lines_of(dispatches, source, configuration, limits)
+        if dispatches := _UNLINKED_DISPATCH.findall(log):
+            is_located = not source.origins.keys().isdisjoint(lines)
+            lines = lines if is_located else self._lines_of(dispatches, source, configuration, limits) or lines
         return Failure(outcome, log, lines)
 
     def _lines_of(

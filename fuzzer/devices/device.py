@@ -9,6 +9,7 @@ import numpy as np
 from ...corpus.case import Failure
 from ...corpus.outcomes import Execution
 from ...generators.graph import TensorType
+from ...generators.printers.source import ENTRY_POINT
 from ...generators.program import InputSet
 from ..compilers.compiler import Artifact
 from ..limits import Limits
@@ -20,7 +21,9 @@ Outputs = tuple[np.ndarray, ...]
 class Call:
     inputs: InputSet
     results: tuple[TensorType, ...] | None
-    """With the sizes that these inputs give. None asks a GPU's device for whatever comes, as bytes."""
+    """With the sizes that these inputs give. One whose sizes are not known comes flat. None asks a GPU's device for
+    whatever comes, as bytes."""
+    function: str = ENTRY_POINT
 
 
 class Device(Protocol):

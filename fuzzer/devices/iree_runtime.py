@@ -11,7 +11,6 @@ from ...corpus.case import Failure
 from ...corpus.outcomes import Outcome
 from ...generators.errors import MachineError
 from ...generators.formats import element_type_of
-from ...generators.printers.source import ENTRY_POINT
 from .device import Call, Outputs
 
 _HAL_TYPES = {
@@ -19,6 +18,7 @@ _HAL_TYPES = {
     "i8": "INT_8",
     "i16": "INT_16",
     "i32": "INT_32",
+    "i64": "INT_64",
     "f32": "FLOAT_32",
     "f16": "FLOAT_16",
     "bf16": "BFLOAT_16",
@@ -46,10 +46,11 @@ def invoke(
     try:
         loaded = runtime.VmModule.copy_buffer(config.vm_instance, module)
         context = runtime.VmContext(config.vm_instance, [*config.default_vm_modules, loaded])
-        function = loaded.lookup_function(ENTRY_POINT)
     except _STATUSES as status:
         return Failure(Outcome.RUNTIME, f"{status}\n")
     for number, call in enumerate(calls):
+        if (function := loaded.lookup_function(call.function)) is None:
+            return Failure(Outcome.RUNTIME, f"error: the module has no function {call.function}\n")
         try:
             outputs.append(_call(runtime, config.device, context, function, call))
         except _STATUSES as status:
@@ -87,9 +88,10 @@ def _call(runtime: Any, device: Any, context: Any, function: Any, call: Call) ->
     if call.results is None:
         return tuple(np.frombuffer(data, np.uint8) for data, _ in raw)
     for (_, shape), result in zip(raw, call.results, strict=True):
-        if tuple(shape) != result.shape:
+        if tuple(shape) != result.shape and not result.symbols:
             raise _WrongShapeError(f"error: a result has the wrong shape\n{shape} for {result}")
-    return tuple(result.element.from_bytes(*each) for each, result in zip(raw, call.results, strict=True))
+    pairs = zip(raw, call.results, strict=True)
+    return tuple(result.element.from_bytes(data, [-1] if result.symbols else shape) for (data, shape), result in pairs)
 
 
 def _read(runtime: Any, device: Any, view: Any) -> bytes:

@@ -7,15 +7,14 @@ from ...generators.targets import Family, Target
 from . import hardware, qemu_setup
 
 DRIVERS = {Family.CPU: "local-sync", Family.ROCM: "hip", Family.CUDA: "cuda"}
-_MODULE = (f"--module={MODULE_FILE}", f"--function={ENTRY_POINT}")
 
 
-def runners_for(configuration: Configuration) -> tuple[Runner, ...]:
-    target = configuration.target
-    arguments = (f"--device={DRIVERS[target.family]}", *_MODULE)
+def runners_for(configuration: Configuration, function: str = ENTRY_POINT) -> tuple[Runner, ...]:
+    target, module = configuration.target, (f"--module={MODULE_FILE}", f"--function={function}")
+    arguments = (f"--device={DRIVERS[target.family]}", *module)
     natively = Runner(_needs(target), _hardware_test(target), ("iree-run-module", *arguments))
     if target.is_emulated_gpu:
-        return natively, Runner("lpfuzz, for its emulator", "", ("lpfuzz", "emulate", *_MODULE), is_emulated=True)
+        return natively, Runner("lpfuzz, for its emulator", "", ("lpfuzz", "emulate", *module), is_emulated=True)
     if target.architecture == "aarch64":
         needs = f"qemu behind a {qemu_setup.LAUNCHER} script, which `lpfuzz doctor` sets up"
         test = f'PATH="$PATH:{qemu_setup.folder_in_shell(configuration.version)}"'

@@ -9,7 +9,6 @@ from pathlib import Path
 from ...corpus.case import Failure
 from ...corpus.outcomes import Execution, Outcome
 from ...corpus.reproducer import MODULE_FILE, file_arguments
-from ...generators.printers.source import ENTRY_POINT
 from ..compilers.compiler import Artifact
 from ..limits import ANY_ADDRESS_SPACE, Limits, run_limited
 from .device import Call, Outputs
@@ -43,7 +42,7 @@ class ToolDevice:
         assert call.results is not None
         for position, array in enumerate(call.inputs):
             (folder / f"input_{position}.bin").write_bytes(array.tobytes())
-        module = [f"--device={self.driver}", f"--module={MODULE_FILE}", f"--function={ENTRY_POINT}"]
+        module = [f"--device={self.driver}", f"--module={MODULE_FILE}", f"--function={call.function}"]
         command = [str(self.launcher), *module, *file_arguments(call.inputs, len(call.results))]
         finished = run_limited(command, folder, limits)
         if finished.status:
@@ -51,8 +50,8 @@ class ToolDevice:
             return Failure(Outcome.UNCHECKED if finished.was_stopped else Outcome.RUNTIME, ending + finished.output)
         outputs = []
         for position, result in enumerate(call.results):
-            raw, shape = (folder / f"output_{position}.bin").read_bytes(), result.sized({})
-            if len(raw) != math.prod(shape) * result.element.dtype.itemsize:
+            raw, shape = (folder / f"output_{position}.bin").read_bytes(), (-1,) if result.symbols else result.sized({})
+            if not result.symbols and len(raw) != math.prod(shape) * result.element.dtype.itemsize:
                 return Failure(Outcome.RUNTIME, f"error: a result has the wrong shape\n{len(raw)} bytes for {result}\n")
             outputs.append(result.element.from_bytes(raw, shape))
         return tuple(outputs)

@@ -115,6 +115,10 @@ class _Module:
                 numbers[each] if each in numbers and _is_number(node, at) else names[each]
                 for at, each in enumerate(node.operands)
             ]
+            if node.op is ops.CONCAT:
+                # IREE's importer takes no list that mixes buffers with computed tensors.
+                buffers = {each.result for each in program.nodes if each.attributes.cycle}
+                operands = [name + ".clone()" * (v in buffers) for name, v in zip(operands, node.operands, strict=True)]
             if node.op.form is Form.LOOP:
                 if node.loop_identity not in loops:
                     loops[node.loop_identity] = self._loop(node, operands)

@@ -1,0 +1,127 @@
+"""Reads a user's program, in whatever form it comes."""
+
+import codecs
+import io
+import json
+import sys
+import warnings
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from iree.compiler import ir
+
+from ...corpus.documents import reproducer_from_json
+from ...corpus.reproducer import Reproducer
+from ...generators.errors import UserError
+from ...generators.formats import element_type_of
+from ...generators.importing.functions import parse
+from ...generators.importing.locations import without_locations
+from ...generators.printers.torch_import import load_torch, require_torch
+from ...generators.program import InputSet
+from ...oracles.eager import as_numpy
+
+MAX_FILE_BYTES = 2 << 30
+
+_BYTECODE, _ZIP = b"ML\xefR", b"PK\x03\x04"
+_SNIFFED_BYTES = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class UserFile:
+    name: str
+    text: str
+    """As MLIR. If the file is MLIR text, it has the same lines."""
+    origins: Mapping[int, str] = field(default_factory=dict)
+    """Where lines say that they came from, such as `model.py:12`."""
+    form: str = ""
+    """What it was made from, unless that is MLIR text."""
+    inputs: InputSet | None = None
+    case: Reproducer | None = None
+
+
+def read_program(name: str) -> UserFile:
+    """`-` is standard input."""
+    is_file = name != "-" and Path(name).is_file()
+    if is_file and Path(name).stat().st_size > MAX_FILE_BYTES:
+        raise _too_large(name)
+    if name == "-":
+        name, data = "<stdin>", sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+    else:
+        with open(name, "rb") as file:
+            data = file.read() if is_file else file.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise _too_large(name)
+    if data.startswith(_ZIP):
+        return _from_torch_archive(name, data)
+    if data.startswith(_BYTECODE):
+        return UserFile(name, *without_locations(_printed(_parsed_bytecode(name, data))), form="bytecode")
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_wide else "utf-8-sig", errors="replace").read()
+    start = text[:_SNIFFED_BYTES].lstrip()
+    if "\0" in start:
+        raise UserError(f"{name} is neither MLIR, nor a torch.export archive, nor a case.json.")
+    if not text.strip():
+        raise UserError(f"{name} is empty.")
+    if start.startswith("{") and not start.startswith("{-#"):
+        return _from_case(name, text)
+    return UserFile(name, *without_locations(text))
+
+
+def _too_large(name: str) -> UserError:
+    advice = "Elide its weights first: iree-opt --mlir-elide-resource-strings-if-larger=1024"
+    return UserError(f"{name} is larger than {MAX_FILE_BYTES >> 30} GiB, the most that lpfuzz reads. {advice}")
+
+
+def _parsed_bytecode(name: str, data: bytes) -> ir.Module:
+    try:
+        return parse(data)
+    except ir.MLIRError as error:
+        raise UserError(f"{name} is bytecode that the installed IREE cannot read. {error}") from None
+
+
+def _printed(module: ir.Module) -> str:
+    return str(module.operation.get_asm(enable_debug_info=True))
+
+
+def _from_case(name: str, text: str) -> UserFile:
+    try:
+        case = reproducer_from_json(json.loads(text))
+        if not isinstance(case.source, str) or (case.program and not case.case.inputs_fit):
+            raise ValueError("its source or inputs do not fit its program")
+    except UserError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, zlib.error) as error:
+        raise UserError(f"{name} is no case.json of lpfuzz ({type(error).__name__}: {error}).") from None
+    has_inputs = bool(case.program or case.recipe.runners)
+    return UserFile(name, case.source, form="case.json", inputs=case.inputs if has_inputs else None, case=case)
+
+
+def _from_torch_archive(name: str, data: bytes) -> UserFile:
+    try:
+        entries = zipfile.ZipFile(io.BytesIO(data)).namelist()
+    except zipfile.BadZipFile as error:
+        raise UserError(f"{name} is a damaged archive: {error}.") from None
+    if not any(each.endswith(("/models/model.json", "serialized_exported_program.json")) for each in entries):
+        raise UserError(f"{name} is an archive, but not one that torch.export.save wrote.")
+    require_torch()
+    from iree.compiler.extras.fx_importer import FxImporter
+
+    torch, importer = load_torch(), FxImporter()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            loaded = torch.export.load(io.BytesIO(data))
+            # This decomposes nothing. It takes out mutation, and restores what the importer needs after loading.
+            importer.import_frozen_program(loaded.run_decompositions({}))
+    except Exception as error:
+        raise UserError(f"IREE's importer cannot take {name}: {type(error).__name__}: {error}") from None
+    examples = torch.utils._pytree.tree_leaves(loaded.example_inputs or ())
+    try:
+        inputs = tuple(as_numpy(each) for each in examples if isinstance(each, torch.Tensor))
+        list(map(element_type_of, inputs))
+    except (KeyError, TypeError):
+        inputs = ()
+    return UserFile(name, *without_locations(_printed(importer.module)), "a torch.export archive", inputs or None)

@@ -1,0 +1,178 @@
+"""From a command line to the sample and the harnesses that `check` and `reduce` work on."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from iree.compiler import ir
+
+from ...corpus.remarks import Note
+from ...generators.configuration import Configuration
+from ...generators.errors import UserError
+from ...generators.flags import VARIATIONS
+from ...generators.graph import TensorType
+from ...generators.importing.functions import entry_named, parse
+from ...generators.importing.reading import ELIDED
+from ...generators.importing.values import UndefinedBehaviourError
+from ...generators.printers.source import ENTRY_POINT
+from ...generators.targets import TARGETS, Target
+from ..canary import require_working
+from ..compilers.compiler import InvalidSourceError
+from ..compilers.iree import IreeCompiler
+from ..compilers.iree_flags import cheap_flags
+from ..devices.selection import NoDevice, check_device_fits, device_for
+from ..harness import Harness
+from ..limits import ANY_ADDRESS_SPACE, Limits
+from .files import UserFile
+from .meaning import DYNAMIC_SIZE, CannotRunError, Sample, fits, given_inputs
+from .pasted_flags import read_flags
+
+_ZERO_FILL = "--iree-util-zero-fill-elided-attrs"
+# A model may take long to compile without anything being wrong.
+_SECONDS_PER_LINE = 0.5
+_LEAST_SECONDS = 60
+_SHOWN_COLUMNS = 200
+_ERROR = re.compile(r'(?:repro\.mlir|"-"):(\d+):(\d+): (?:error: )?(.*)')
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The options, as they were given."""
+
+    targets: Sequence[Target]
+    flags: Sequence[str]
+    inputs: Sequence[str]
+    function: str | None
+    device: str
+    strict: bool
+    seed: int
+    timeout: int | None
+    memory: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    file: UserFile
+    sample: Sample
+    harnesses: Sequence[Harness]
+    notes: Sequence[Sequence[Note]]
+    """For each harness."""
+
+
+def prepare(file: UserFile, wishes: Wishes, compiler: IreeCompiler) -> Request:
+    pasted = read_flags(wishes.flags)
+    if pasted.target and wishes.targets and list(wishes.targets) != [pasted.target]:
+        asked = " and ".join(each.name for each in wishes.targets)
+        raise UserError(f"--target says {asked}, and the flags after `--` say {pasted.target.name}. Leave one out.")
+    if unknown := compiler.unknown_flags(pasted.flags) if pasted.flags else ():
+        raise UserError(f"IREE {compiler.version} has no flag {', '.join(sorted(unknown))}.")
+    own = file.case.configuration if file.case else Configuration(TARGETS["llvm-cpu"])
+    targets = wishes.targets or [pasted.target or own.target]
+    check_device_fits(wishes.device, targets)
+    flags = (*_vetted(own, targets, pasted.flags), *pasted.flags, *[_ZERO_FILL] * (ELIDED in file.text))
+    function = _entry_of(file, wishes.function, compiler)
+    graph = file.case.program if file.case else None
+    sample = _with_inputs(
+        Sample(file.text, function, tuple(dict.fromkeys(flags)), None, wishes.seed, graph), file, wishes
+    )
+
+    seconds = wishes.timeout or (file.case.recipe.cpu_seconds if file.case else None)
+    memory = wishes.memory << 30 if wishes.memory else file.case.recipe.memory_bytes if file.case else ANY_ADDRESS_SPACE
+    limits = Limits(seconds or _LEAST_SECONDS + _SECONDS_PER_LINE * file.text.count("\n"), memory)
+    harnesses, notes = [], []
+    for target in targets:
+        features = own.features if target is own.target else ()
+        strict = wishes.strict or own.strict
+        configuration = Configuration(target, compiler.name, compiler.version, own.frontend, features, (), strict)
+        device = (
+            NoDevice(pasted.cannot_run)
+            if pasted.cannot_run
+            else device_for(configuration, wishes.device, compiler.runner)
+        )
+        harness = Harness(configuration, replace(compiler, uses_threads=memory == ANY_ADDRESS_SPACE), None, limits)
+        harnesses.append(harness if isinstance(device, NoDevice) else replace(harness, device=device))
+        require_working(
+            replace(
+                harnesses[-1], configuration=Configuration(target, compiler.name, compiler.version), limits=Limits()
+            )
+        )
+        notes.append([Note(None, f"It is only compiled: {device.reason}.")] if isinstance(device, NoDevice) else [])
+        notes[-1] += [Note(None, "Its elided weights are taken as zeros.")] * (ELIDED in file.text)
+    return Request(file, sample, harnesses, notes)
+
+
+def _vetted(own: Configuration, targets: Sequence[Target], repeated: Sequence[str]) -> tuple[str, ...]:
+    """A flag can make the compiler write files or load code, so a file may only bring those that lpfuzz itself uses."""
+    variants = (flag for target in TARGETS.values() for each in target.variants for flag in each.flags)
+    harmless = {*(flag for each in VARIATIONS for flag in each.flags), *variants, *cheap_flags(), _ZERO_FILL}
+    if strange := [each for each in own.flags if each not in (*harmless, *repeated)]:
+        raise UserError(f"The case has the flags {' '.join(strange)}. If you trust them, repeat them after `--`.")
+    if not all(re.fullmatch(r"[+-][\w.-]+", each) for each in own.features):
+        raise UserError("The case has CPU features that are not of the form +name.")
+    unsuited = {flag for each in VARIATIONS if not all(map(each.suits, targets)) for flag in each.flags}
+    return tuple(each for each in own.flags if each not in unsuited)
+
+
+def _entry_of(file: UserFile, wanted: str | None, compiler: IreeCompiler) -> str | None:
+    try:
+        return entry_named(parse(file.text), wanted or (file.case.function if file.case else None))
+    except ir.MLIRError as error:
+        if compiler == IreeCompiler.installed():
+            raise syntax_error(file, str(error)) from None
+        # Another release may have another syntax. It has the last word.
+        return wanted or ENTRY_POINT
+
+
+def _with_inputs(sample: Sample, file: UserFile, wishes: Wishes) -> Sample:
+    if not wishes.inputs and file.inputs is None:
+        return sample
+    try:
+        if wishes.inputs:
+            return sample.with_inputs(given_inputs(sample, wishes.inputs))
+        wanted = sample.signature.arguments
+    except CannotRunError:
+        return sample
+    inputs = file.inputs or ()
+    return sample.with_inputs(inputs) if len(inputs) == len(wanted) and all(map(fits, inputs, wanted)) else sample
+
+
+def syntax_error(file: UserFile, log: str) -> UserError:
+    if (match := _ERROR.search(log)) is None:
+        return UserError(f"The compiler does not take {file.name}:\n{log.strip()[:2000]}")
+    number, column = int(match[1]), int(match[2])
+    line = [*file.text.split("\n", number), ""][number - 1]
+    start = max(0, column - _SHOWN_COLUMNS // 2)
+    caret = re.sub(r"[^\t]", " ", line[start : column - 1]) + "^"
+    shown = f"\n  {line[start : start + _SHOWN_COLUMNS]}\n  {caret}"
+    hint = "\nThe file holds several modules. Keep one." * ("// -----" in file.text and "redefinition" in match[3])
+    return UserError(f"{file.name}:{number}:{column}: {match[3][:500]}{shown}{hint}")
+
+
+@contextmanager
+def explained(request: Request) -> Iterator[None]:
+    """Turns what is wrong with the user's program or inputs into errors that say where."""
+    try:
+        yield
+    except InvalidSourceError as error:
+        raise syntax_error(request.file, str(error)) from None
+    except UndefinedBehaviourError as error:
+        cause, line = (*error.args, None)[:2]
+        where = f"{request.file.name}:{line}" if line else request.file.name
+        if request.sample.inputs is not None:
+            raise UserError(f"{where}: the program is undefined for these inputs: {cause}.") from None
+        raise UserError(
+            f"{where}: generated inputs do not suit the program: {cause}. Give some with --input."
+        ) from None
+
+
+def note_on_inputs(sample: Sample) -> Note:
+    _, input_sets = sample.prepared
+    is_dynamic = any(each.symbols for each in sample.signature.arguments)
+    types = ", ".join(
+        str(TensorType(each.shape, of.element))
+        for each, of in zip(input_sets[0], sample.signature.arguments, strict=True)
+    )
+    sizes = f" Each dynamic size is {DYNAMIC_SIZE}: {types}." * is_dynamic
+    count = "one set" if len(input_sets) == 1 else f"{len(input_sets)} sets"
+    return Note(None, f"Inputs were generated, {count} with --seed {sample.seed}.{sizes}")

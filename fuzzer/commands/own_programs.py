@@ -1,0 +1,187 @@
+"""`lpfuzz check` and `lpfuzz reduce`."""
+
+import signal
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ...generators.errors import UserError
+from ...generators.targets import target_named
+from ..scratch import using_scratch
+from .campaigns import device_option
+from .shared import DEFAULT_DB, db_option, iree_option, json_option, print_json, print_rich
+
+if TYPE_CHECKING:
+    from ...corpus.remarks import Checked
+    from ..checking.answering import Filed
+    from ..checking.requests import Request
+
+_OPTIONS = (
+    click.argument("file", type=click.Path(dir_okay=False, exists=True, allow_dash=True)),
+    click.option("--target", multiple=True, metavar="T", help="Default: what the flags select, or llvm-cpu."),
+    click.option(
+        "--input", "inputs", multiple=True, metavar="SPEC", help="As for iree-run-module. Default: generated."
+    ),
+    click.option("--function", metavar="NAME", help="The entry. Default: main, or the only public function."),
+    iree_option,
+    device_option("none"),
+    click.option("--strict", is_flag=True, help="Grant no freedom that skips a rounding or flushes a value."),
+    click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N", help="For generated inputs."),
+    click.option(
+        "--timeout", type=click.IntRange(1, 10**6), metavar="S", help="CPU-seconds. Default: by the file's size."
+    ),
+    click.option("--memory", type=click.IntRange(1, 4096), metavar="GIB", help="Address space. Default: no cap."),
+    db_option,
+    json_option,
+    click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMPILER FLAGS]"),
+)
+
+
+def _options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def _request(given: dict[str, Any]) -> "Request":
+    from ..checking.files import read_program
+    from ..checking.requests import Wishes, prepare
+    from ..compilers.iree_builds import iree_named
+
+    targets = list(dict.fromkeys(target_named(name) for each in given["target"] for name in each.split(",")))
+    names = ("flags", "inputs", "function", "device", "strict", "seed", "timeout", "memory")
+    wishes = Wishes(targets, **{name: given[name] for name in names})
+    return prepare(read_program(given["file"]), wishes, iree_named(given["iree"]))
+
+
+def _tell(text: str) -> None:
+    click.echo(text, err=True)
+
+
+@click.command()
+@click.option("--no-reduce", is_flag=True, help="Store a failure as it is.")
+@_options
+@using_scratch()
+def check(no_reduce: bool, **given: Any) -> None:
+    """Compile, run and judge your own program.
+
+    FILE is MLIR as text or bytecode, a torch.export archive, or an exported case.json. `-` is standard input.
+    Exits 1 if it fails on any target.
+    """
+    from ...corpus.outcomes import KINDS
+    from ...corpus.store import Store
+    from ...reports.checks import check_json, check_report
+    from ..checking import answering
+    from ..checking.requests import explained
+
+    db: Path = given["db"]
+    if db.exists() or not db.parent.is_dir():
+        # A database that cannot be used is better known of before the work.
+        with Store(db, create=True):
+            pass
+    request, answers = _request(given), []
+    with explained(request):
+        for harness, (checked, found) in zip(request.harnesses, answering.answer(request, _tell), strict=True):
+            if checked.outcome in KINDS and not no_reduce:
+                _tell(f"It gives `{checked.outcome}` for {checked.target}. Reducing that.")
+            filed = answering.filed(harness, found, not no_reduce)
+            answers.append(_stored(db, request, checked, filed) if filed else checked)
+    lines = request.file.text.split("\n")
+    db_given = None if db == DEFAULT_DB else db
+    print_rich(check_report(answers, lines, request.file.origins, db_given), stderr=given["as_json"])
+    if given["as_json"]:
+        print_json(list(map(check_json, answers)))
+    if any(each.outcome in KINDS for each in answers):
+        raise SystemExit(1)
+
+
+def _stored(db: Path, request: "Request", checked: "Checked", filed: "Filed") -> "Checked":
+    from collections import Counter
+
+    from ...corpus.store import Store
+    from ...corpus.tally import Progress, Tally, TargetProgress
+
+    configuration, seed = filed.original.configuration, request.sample.seed
+    tally = Tally(outcomes=Counter([checked.outcome]), coverage=checked.coverage)
+    device = next(
+        (
+            each.device.name
+            for each in request.harnesses
+            if each.device and filed.original.recipe.runners and each.configuration.target is configuration.target
+        ),
+        "none",
+    )
+    with Store(db, create=True) as store:
+        campaign = store.start_campaign(
+            seed, configuration.version, {"targets": [checked.target], "check": request.file.name}
+        )
+        with store.transaction():
+            store.add_discovery(campaign, filed.discovery, filed.original)
+            for lesson in filed.lessons:
+                store.add_lesson(configuration, lesson)
+            store.save_progress(
+                campaign, Progress(seed, {checked.target: TargetProgress(device, tally=tally)}), ended=True
+            )
+        return replace(
+            checked, title=filed.discovery.name.title, finding_id=store.id_of(filed.discovery.name.signature)
+        )
+
+
+@click.command()
+@click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="Gets the result.")
+@_options
+@using_scratch()
+def reduce(output: Path, **given: Any) -> None:
+    """Minimise your own failing program.
+
+    The output always holds the best result so far, so Ctrl-C loses nothing. FILE is never changed.
+    """
+    from ...reports.checks import reduction_json, reduction_report
+    from ..checking.minimising import Output, minimise
+    from ..checking.requests import explained
+    from ..launch import on_stop_signal
+
+    _require_apart(output, [given["file"], *(each.rpartition("@")[2] for each in given["inputs"])])
+    request, kept = _request(given), Output(output)
+    if len(request.harnesses) > 1:
+        raise UserError("`reduce` follows one failure, so it takes one --target.")
+
+    def stop() -> None:
+        raise KeyboardInterrupt
+
+    is_interrupted = False
+    try:
+        with on_stop_signal(stop), explained(request):
+            minimise(request, kept, _tell)
+    except KeyboardInterrupt:
+        if kept.best is None:
+            raise
+        is_interrupted = True
+    assert kept.best is not None
+    commands = kept.commands(kept.best, kept.input_files)
+    print_rich(reduction_report(kept.best, output, commands, is_interrupted), stderr=given["as_json"])
+    if given["as_json"]:
+        print_json(reduction_json(kept.best, output, kept.input_files, is_interrupted))
+    if is_interrupted:
+        raise SystemExit(128 + signal.SIGINT)
+
+
+def _require_apart(output: Path, read: Sequence[str]) -> None:
+    if not output.parent.is_dir():
+        raise UserError(f"The folder {output.parent} does not exist, so the output cannot go there.")
+    if output.exists() and not output.is_file():
+        raise UserError(f"{output} is no plain file, and the output is replaced at every step.")
+    written = [output, *(each for each in output.parent.iterdir() if each.name.startswith(f"{output.stem}.input_"))]
+    for path in map(Path, read):
+        if any(_is_same(path, each) for each in written):
+            raise UserError(f"The output would replace {path}, which is read. Name another with -o.")
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except OSError:
+        return False

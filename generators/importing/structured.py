@@ -1,0 +1,216 @@
+"""The structured ops of `linalg`. Every named one has indexing maps and a body, just as a generic has."""
+
+from collections.abc import Callable, Sequence
+from string import ascii_lowercase
+from typing import Any
+
+import numpy as np
+from iree.compiler import ir
+
+from .. import ops
+from ..formats import I32, FloatFormat
+from ..graph import Spelling, TensorType, Value
+from ..ops import OPS, Form
+from ..sketch import bits_of
+from . import elementwise
+from .reading import constant_of, element_of, evaluate_affine, integer_width, line_of, wrapped
+from .tracer import Place, Tracer, require_size
+from .values import Held, NotImportableError, Spread, Tensor, UndefinedBehaviourError, known, readable, shape_of
+
+_FOLDS = {each.combiner.mlir: each for each in OPS.values() if each.form is Form.REDUCE and each.combiner}
+_INTEGER_FOLDS = ("arith.addi", "arith.muli", "arith.andi", "arith.ori", "arith.xori", "arith.maxsi", "arith.minsi")
+_GREATER = 2
+
+
+class LoopNest:
+    """Only what a result needs is read, so an output's old contents may be undefined."""
+
+    def __init__(self, tracer: Tracer, op: Any, maps: Sequence[Any], outer: Callable[[Any], Held]) -> None:
+        self._tracer, self._op, self._maps, self._outer = tracer, op, maps, outer
+        self._place = Place(line_of(op), op.name)
+        self._block = op.regions[0].blocks[0]
+        self._body = [each.operation for each in self._block.operations]
+        self._inner = {result for each in self._body for result in each.results}
+        self._arguments = {each: position for position, each in enumerate(self._block.arguments)}
+        self._first_output = len(op.operands) - len(op.results)
+        self._values: dict[Any, Spread] = {}
+        self._sizes = self._loop_sizes()
+
+    def result(self, number: int) -> Tensor:
+        position, yielded = self._first_output + number, self._body[-1].operands[number]
+        indices, shape = self._maps[position].results, shape_of(self._outer(self._op.operands[position]))
+        kept = [each.position for each in indices if isinstance(each, ir.AffineDimExpr)]
+        is_unit = [isinstance(e, ir.AffineConstantExpr) and size == 1 for e, size in zip(indices, shape, strict=True)]
+        if len(set(kept)) + sum(is_unit) != len(shape):
+            raise NotImportableError(f"a {self._op.name} that writes only part of its output")
+        self._tracer.spelling = Spelling.FUSED if self._op.name == "linalg.generic" else Spelling.PLAIN
+        reduced = [loop for loop in range(len(self._sizes)) if loop not in kept]
+        tensor = self._fold(yielded, position, kept, reduced) if reduced else self._over(self._value(yielded), kept)
+        return self._tracer.reshaped(tensor, shape)
+
+    def _loop_sizes(self) -> list[int]:
+        sizes: dict[int, int] = {}
+        for operand, affine in zip(self._op.operands, self._maps, strict=True):
+            dims = enumerate(affine.results)
+            for axis, loop in ((axis, each.position) for axis, each in dims if isinstance(each, ir.AffineDimExpr)):
+                size = operand.type.shape[axis]
+                size = size if size >= 0 else shape_of(self._outer(operand))[axis]
+                if sizes.setdefault(loop, size) != size:
+                    raise UndefinedBehaviourError(f"operands have the sizes {sizes[loop]} and {size} for one loop")
+        if len(sizes) != self._maps[0].n_dims or 0 in sizes.values():
+            raise NotImportableError(f"a {self._op.name} with a loop that is empty, or that no operand bounds")
+        return [sizes[loop] for loop in range(len(sizes))]
+
+    def _over(self, spread: Spread, loops: Sequence[int]) -> Tensor:
+        return self._tracer.spread_over(spread, loops, self._sizes)
+
+    def _value(self, value: Any) -> Spread:
+        if value not in self._values:
+            if value in self._arguments:
+                self._values[value] = self._read(self._arguments[value])
+            elif value in self._inner:
+                op = value.owner.operation
+                self._values.update(zip(op.results, self._compute(op), strict=True))
+            else:
+                self._values[value] = Spread(readable(self._outer(value)))
+        return self._values[value]
+
+    def _read(self, position: int) -> Spread:
+        tensor, indices = readable(self._outer(self._op.operands[position])), list(self._maps[position].results)
+        self._tracer.place = self._place
+        loops = tuple(each.position for each in indices if isinstance(each, ir.AffineDimExpr))
+        fixed = [(axis, each.value) for axis, each in enumerate(indices) if isinstance(each, ir.AffineConstantExpr)]
+        if len(set(loops)) + len(fixed) == len(indices):
+            for axis, index in fixed:
+                tensor = self._tracer.sliced(tensor, axis, index, 1)
+            return Spread(self._tracer.reshaped(tensor, [self._sizes[each] for each in loops]), loops)
+        counters = np.indices(self._sizes, sparse=True)
+        arrays = [np.asarray(evaluate_affine(each, counters)) for each in indices]
+        shape = np.broadcast_shapes((1,) * len(self._sizes), *(each.shape for each in arrays))
+        loops = tuple(loop for loop, size in enumerate(shape) if size > 1)
+        picked = self._tracer.indexed(tensor, arrays)
+        return Spread(self._tracer.reshaped(picked, [self._sizes[each] for each in loops]), loops)
+
+    def _compute(self, op: Any) -> list[Spread]:
+        if op.name == "arith.constant":
+            return [Spread(constant_of(op.attributes["value"], {}))]
+        if op.name == "linalg.index":
+            loop = op.attributes["dim"].value
+            return [Spread(np.arange(self._sizes[loop]), (loop,))]
+        if op.name == "tensor.dim":
+            return [
+                Spread(np.asarray(shape_of(self._outer(op.operands[0]))[known(self._value(op.operands[1]).tensor)]))
+            ]
+        is_lookup = op.name == "tensor.extract"
+        spreads = [self._value(each) for each in list(op.operands)[is_lookup:]]
+        self._enter(op)
+        if not (is_lookup or elementwise.is_elementwise(op)):
+            raise NotImportableError(op.name)
+        loops = _union(spreads)
+        operands = [self._over(each, loops) for each in spreads]
+        if is_lookup:
+            source = readable(self._outer(op.operands[0]))
+            return [Spread(self._tracer.indexed(source, list(map(known, operands))), loops)]
+        return [Spread(each, loops) for each in elementwise.apply(self._tracer, op, operands)]
+
+    def _enter(self, op: Any) -> None:
+        is_spelt_out = self._op.name in ("linalg.generic", "linalg.reduce", "linalg.map")
+        self._tracer.place = Place(line_of(op) or self._place.line, op.name) if is_spelt_out else self._place
+
+    def _maker(self, value: Any) -> Any:
+        return value.owner.operation if value in self._inner else None
+
+    def _needs_output(self, value: Any) -> bool:
+        maker = self._maker(value)
+        is_output = self._arguments.get(value, -1) >= self._first_output
+        return is_output or (maker is not None and any(map(self._needs_output, maker.operands)))
+
+    def _fold(self, yielded: Any, position: int, kept: list[int], reduced: list[int]) -> Tensor:
+        combiner, total = self._maker(yielded), self._block.arguments[position]
+        if combiner and combiner.name == "arith.select":
+            return self._argmax(combiner, position, kept, reduced)
+        terms = [each for each in combiner.operands if each != total] if combiner else []
+        is_known_fold = combiner and combiner.name in (*_FOLDS, *_INTEGER_FOLDS) and len(terms) == 1
+        if not is_known_fold or self._needs_output(terms[0]):
+            raise NotImportableError(f"a reduction with {combiner.name if combiner else 'no op'} of this form")
+        elementwise.require_plain(combiner)
+        start = self._over(self._read(position), kept)
+        if combiner.name == "arith.addf" and (product := self._contraction(terms[0], start, kept, reduced)):
+            return product
+        spread = self._value(terms[0])
+        self._enter(combiner)
+        tracer, axes = self._tracer, tuple(range(len(kept), len(self._sizes)))
+        tensor = self._over(spread, kept + reduced)
+        if combiner.name in _FOLDS:
+            fold = _FOLDS[combiner.name]
+            assert fold.combiner is not None
+            folded = tracer.reduce(fold, tracer.value(tensor), *axes)
+            is_neutral = _is_all(start, fold.combiner.identity, folded.format)
+            return folded if is_neutral else tracer.apply(fold.combiner, folded, tracer.value(start))
+        if isinstance(tensor, np.ndarray):
+            require_size(tensor.shape)
+            combine: Any = elementwise.INTEGER_OPS[combiner.name.removeprefix("arith.")]
+            folded = wrapped(combine.reduce(tensor, axes), integer_width(total.type) or 64)
+        elif combiner.name in ("arith.andi", "arith.ori"):
+            fold = ops.REDUCE_MAXIMUM if combiner.name == "arith.ori" else ops.REDUCE_MINIMUM
+            folded = tracer.is_set(tracer.reduce(fold, tracer.as_number(tensor), *axes))
+        else:
+            raise NotImportableError(f"{combiner.name} on values that are computed from floats")
+        return elementwise.apply(tracer, combiner, [folded, start])[0]
+
+    def _contraction(self, term: Any, start: Tensor, kept: list[int], reduced: list[int]) -> Value | None:
+        """A sum of products, without the tensor of all products."""
+        product = self._maker(term)
+        if product is None or product.name != "arith.mulf":
+            return None
+        elementwise.require_plain(product)
+        makers = [self._maker(each) for each in product.operands]
+        # The graph's matmul widens its factors itself.
+        narrow = (
+            m.operands[0] if m and m.name == "arith.extf" else e for m, e in zip(makers, product.operands, strict=True)
+        )
+        factors = [self._value(each) for each in narrow]
+        is_dot = all(set(reduced) <= set(each.loops) for each in factors)
+        if not is_dot or not set(kept) <= set(_union(factors)) or len(_union(factors)) > len(ascii_lowercase):
+            return None
+        self._enter(product)
+        left, right, result = (
+            "".join(ascii_lowercase[e] for e in loops) for loops in (*(f.loops for f in factors), kept)
+        )
+        into = TensorType(tuple(self._sizes[each] for each in kept), element := element_of(term.type))
+        operands = [each.tensor for each in factors] + ([] if _is_all(start, 0.0, element) else [start])
+        values = list(map(self._tracer.value, operands))
+        return self._tracer.add(ops.MATMUL, values, into, equation=f"{left},{right}->{result}")
+
+    def _argmax(self, select: Any, position: int, kept: list[int], reduced: list[int]) -> Tensor:
+        """In the form that torch lowers to, and IREE recognises."""
+        test, here = map(self._maker, list(select.operands)[:2])
+        counter = here and here.name == "arith.index_cast" and self._maker(here.operands[0])
+        is_along = counter and counter.name == "linalg.index" and [counter.attributes["dim"].value] == reduced
+        if is_along and test and test.name == "arith.cmpf" and test.attributes["predicate"].value == _GREATER:
+            candidate, largest = test.operands
+            other = self._arguments.get(largest, -1) - self._first_output
+            keeper = self._maker(self._body[-1].operands[other]) if other >= 0 else None
+            if keeper and keeper.name == "arith.maximumf" and set(keeper.operands) == {candidate, largest}:
+                starts = (self._read(each).tensor for each in (self._first_output + other, position))
+                is_fresh = _is_all(next(starts), -np.inf, element_of(largest.type)) and not known(next(starts)).any()
+                if (
+                    is_fresh
+                    and select.operands[2] == self._block.arguments[position]
+                    and not self._needs_output(candidate)
+                ):
+                    values = self._tracer.value(self._over(self._value(candidate), kept + reduced))
+                    return self._tracer.add(ops.ARGMAX, [values], TensorType(values.shape[:-1], I32), axes=(len(kept),))
+        raise NotImportableError("a reduction with arith.select of this form")
+
+
+def _union(spreads: Sequence[Spread]) -> tuple[int, ...]:
+    """All their loops, in an order that spares the largest a transpose."""
+    loops = {loop for each in spreads for loop in each.loops}
+    return next((each.loops for each in spreads if len(each.loops) == len(loops)), tuple(sorted(loops)))
+
+
+def _is_all(tensor: Tensor, number: float, element: Any) -> bool:
+    if isinstance(tensor, Value) or not isinstance(element, FloatFormat):
+        return False
+    return bool((element.to_bits(tensor) == bits_of(number, element)).all())

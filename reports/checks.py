@@ -1,0 +1,92 @@
+"""What `check` and `reduce` print."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from rich.text import Text
+
+from ..corpus.outcomes import KINDS, Outcome
+from ..corpus.remarks import Checked
+from ..corpus.reproducer import Reproducer
+from ..corpus.witness import witness_of
+from ..generators.serialisation import Json
+from .json_output import witness_json
+from .logs import excerpt
+from .numbers import witness_rows
+from .terminal import counted
+
+_SHOWN_COLUMNS = 160
+_SHOWN_LINES = 40
+
+
+def check_json(checked: Checked) -> Json:
+    coverage = checked.coverage
+    return {
+        "target": checked.target,
+        "outcome": checked.outcome,
+        "title": checked.title or None,
+        "log": checked.log,
+        "witness": checked.witness and witness_json(checked.witness),
+        "notes": list(map(asdict, checked.notes)),
+        "finding": checked.finding_id,
+        "execution": checked.execution,
+        "elements": coverage.elements,
+        "elements_checked": coverage.checked,
+        "elements_pinned": coverage.pinned,
+    }
+
+
+def check_report(answers: Sequence[Checked], lines: Sequence[str], origins: Mapping[int, str], db: Path | None) -> Text:
+    parts = [Text("\n").join(_answer(each, lines, origins)) for each in answers]
+    if ids := list(dict.fromkeys(str(each.finding_id) for each in answers if each.finding_id)):
+        where = f" --db {shlex.quote(str(db))}" if db else ""
+        parts.append(Text(f"Next:\n  lpfuzz show {ids[0]}{where}\n  lpfuzz export {' '.join(ids)} -o findings{where}"))
+    return Text("\n\n").join(parts)
+
+
+def _answer(checked: Checked, lines: Sequence[str], origins: Mapping[int, str]) -> Iterator[Text]:
+    style = (
+        "bold red" if checked.outcome in KINDS else "bold green" if checked.outcome is Outcome.PASS else "bold yellow"
+    )
+    coverage, details = checked.coverage, [str(checked.execution)]
+    if coverage.elements and checked.outcome not in KINDS:
+        shares = f"{coverage.checked / coverage.elements:.1%} checked, {coverage.pinned / coverage.elements:.1%} pinned"
+        details.append(f"{counted(coverage.elements, 'element')}, {shares}")
+    yield Text.assemble(f"{checked.target}: ", (checked.outcome, style), f" ({'; '.join(details)})")
+    if checked.title:
+        yield Text(f"  Finding {checked.finding_id}: {checked.title}")
+    rows = [f"{label}: {text}" for label, text in witness_rows(checked.witness)] if checked.witness else []
+    yield from (Text(f"  {each}") for each in (*rows, *excerpt(checked.log).splitlines()))
+    for note in checked.notes:
+        if note.line is None or not 0 < note.line <= len(lines):
+            yield Text(f"  {note.text}")
+            continue
+        origin = f" ({origins[note.line]})" if note.line in origins else ""
+        yield Text(f"  Line {note.line}{origin}: {note.text}")
+        yield Text(f"    {lines[note.line - 1].strip()[:_SHOWN_COLUMNS]}", "cyan")
+
+
+def reduction_json(best: Reproducer, output: Path, input_files: Sequence[Path], is_interrupted: bool) -> Json:
+    witness = witness_of(best)
+    return {
+        "output": str(output),
+        "inputs": list(map(str, input_files)),
+        "target": best.configuration.target.name,
+        "outcome": best.outcome,
+        "ops": best.ops,
+        "flags": [each for each in best.recipe.compile_command if each.startswith("--")],
+        "log": best.log,
+        "witness": witness and witness_json(witness),
+        "interrupted": is_interrupted,
+    }
+
+
+def reduction_report(best: Reproducer, output: Path, commands: Sequence[str], is_interrupted: bool) -> Text:
+    lines, witness = best.source.strip().splitlines(), witness_of(best)
+    source = "\n".join(each[: 2 * _SHOWN_COLUMNS] for each in lines) if len(lines) <= _SHOWN_LINES else ""
+    rows = "\n".join(f"{label}: {text}" for label, text in witness_rows(witness)) if witness else excerpt(best.log)
+    ending = "Interrupted. The best result so far is in" if is_interrupted else "Wrote"
+    closing = f"{ending} {output}. In its folder, this gives `{best.outcome}`:" + "".join(f"\n  {e}" for e in commands)
+    return Text("\n\n").join(each for each in (Text(source, "cyan"), Text(rows), Text(closing)) if each)
