@@ -59,18 +59,13 @@ class Expectation:
         return ~np.where(np.isnan(to_f64(actual)), self.nan, inside)
 
     def coverage(self) -> Coverage:
-        checked, pinned = self.sharpness()
-        return Coverage(checked.size, int(checked.sum()), int(pinned.sum()))
-
-    def sharpness(self) -> tuple[np.ndarray, np.ndarray]:
-        """Which elements are checked, and which are pinned."""
         sizes = (self.high - self.low + 1).sum(0) + self.nan
         limit = 1
         if isinstance(element := self.element, FloatFormat):
             limit = min(_CHECKED_SHARE * 2**element.width, _CHECKED_BINADES * 2 ** (element.precision - 1))
         elif isinstance(element, IntType):
             limit = _CHECKED_INTEGERS
-        return np.asarray(sizes <= max(limit, 1)), np.asarray(sizes == 1)
+        return Coverage(sizes.size, int((sizes <= max(limit, 1)).sum()), int((sizes == 1).sum()))
 
     def bit_ranges(self) -> Iterator[list[tuple[int, int]]]:
         """For each element in row-major order, the allowed bit patterns as ranges of unsigned integers."""

@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import re
 import sys
 import warnings
 import zipfile
@@ -24,9 +25,13 @@ from ...generators.program import InputSet
 from ...oracles.eager import as_numpy
 
 MAX_FILE_BYTES = 2 << 30
+ELIDED_FLOAT = 0.03125
 
 _BYTECODE, _ZIP = b"ML\xefR", b"PK\x03\x04"
 _SNIFFED_BYTES = 4096
+_ELIDED = re.compile(
+    r"(?P<op>arith\.constant +)?dense_resource<__elided__>(?P<type>\s*:\s*tensor<(\d+x)*(?P<float>b?f)?)"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +41,7 @@ class UserFile:
     """As MLIR. If the file is MLIR text, it has the same lines."""
     origins: Mapping[int, str] = field(default_factory=dict)
     """Where lines say that they came from, such as `model.py:12`."""
-    form: str = ""
-    """What it was made from, unless that is MLIR text."""
+    has_elided_weights: bool = False
     inputs: InputSet | None = None
     case: Reproducer | None = None
 
@@ -57,7 +61,7 @@ def read_program(name: str) -> UserFile:
     if data.startswith(_ZIP):
         return _from_torch_archive(name, data)
     if data.startswith(_BYTECODE):
-        return UserFile(name, *without_locations(_printed(_parsed_bytecode(name, data))), form="bytecode")
+        return _from_text(name, _printed(_parsed_bytecode(name, data)))
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_wide else "utf-8-sig", errors="replace").read()
     start = text[:_SNIFFED_BYTES].lstrip()
@@ -67,7 +71,18 @@ def read_program(name: str) -> UserFile:
         raise UserError(f"{name} is empty.")
     if start.startswith("{") and not start.startswith("{-#"):
         return _from_case(name, text)
-    return UserFile(name, *without_locations(text))
+    return _from_text(name, text)
+
+
+def _from_text(name: str, text: str) -> UserFile:
+    def stand_in(match: re.Match[str]) -> str:
+        # Where it can, it stays as opaque to the compiler as real weights are.
+        op = "util.unfoldable_constant " if match["op"] else ""
+        return f"{op}dense<{ELIDED_FLOAT if match['float'] else 1}>{match['type']}"
+
+    text, origins = without_locations(text)
+    text, count = _ELIDED.subn(stand_in, text) if "__elided__" in text else (text, 0)
+    return UserFile(name, text, origins, count > 0)
 
 
 def _too_large(name: str) -> UserError:
@@ -96,7 +111,7 @@ def _from_case(name: str, text: str) -> UserFile:
     except (ValueError, LookupError, TypeError, AttributeError, zlib.error) as error:
         raise UserError(f"{name} is no case.json of lpfuzz ({type(error).__name__}: {error}).") from None
     has_inputs = bool(case.program or case.recipe.runners)
-    return UserFile(name, case.source, form="case.json", inputs=case.inputs if has_inputs else None, case=case)
+    return UserFile(name, case.source, inputs=case.inputs if has_inputs else None, case=case)
 
 
 def _from_torch_archive(name: str, data: bytes) -> UserFile:
@@ -124,4 +139,4 @@ def _from_torch_archive(name: str, data: bytes) -> UserFile:
         list(map(element_type_of, inputs))
     except (KeyError, TypeError):
         inputs = ()
-    return UserFile(name, *without_locations(_printed(importer.module)), "a torch.export archive", inputs or None)
+    return UserFile(name, *without_locations(_printed(importer.module)), inputs=inputs or None)

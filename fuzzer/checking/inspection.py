@@ -88,26 +88,23 @@ def _with_steps(harness: Harness, found: Inspection) -> Inspection:
 
 
 def _with_coverage_of(steps: Examination, found: Inspection) -> Inspection:
-    """A result of the program as it is counts as checked where the sound steps allow it too."""
+    """The steps are of another compile. They vouch for this one only where they allow its results too."""
     whole = found.whole
     assert whole.run and steps.run
-    coverage = Coverage()
-    own = [at for at, each in enumerate(whole.run.imported.results) if isinstance(each, int)]
-    for number, expected, actual in zip(own, whole.expected, whole.run.results, strict=True):
-        checked, pinned = expected.sharpness()
-        if isinstance(at := steps.run.imported.results[number], int):
-            agrees = ~steps.expected[at].rejects(actual)
-            checked, pinned = (
-                a | (b & agrees) for a, b in zip((checked, pinned), steps.expected[at].sharpness(), strict=True)
-            )
-        coverage += Coverage(actual.size, int(checked.sum()), int(pinned.sum()))
-    share = steps.coverage.checked / steps.coverage.elements
-    note = f"Each of {len(steps.expected):,} values on the way was judged from those before it ({share:.1%} checked)."
-    is_better = coverage.checked / coverage.elements > whole.coverage.checked / whole.coverage.elements
-    outcome = Outcome.UNCHECKED if whole.unknowns else Outcome.PASS
-    return replace(
-        found, outcome=outcome, coverage=coverage if is_better else found.coverage, notes=(Note(None, note),)
+    own = [
+        steps.run.imported.results[at] for at, each in enumerate(whole.run.imported.results) if isinstance(each, int)
+    ]
+    pairs = [(steps.expected[at], each) for at, each in zip(own, whole.run.results, strict=True) if isinstance(at, int)]
+    agreeing = sum(int((~a.rejects(b)).sum()) for a, b in pairs) / sum(each.size for each in whole.run.results)
+    note = (
+        f"Each of {len(steps.expected):,} values was judged from those before it, in a copy that returns them all."
+        f" The copy's last step allows {agreeing:.1%} of the program's own results."
     )
+    shares = [each.coverage.checked / each.coverage.elements for each in (whole, steps)]
+    if agreeing < _ENOUGH_CHECKED or shares[1] <= shares[0]:
+        return replace(found, notes=(Note(None, note),))
+    outcome = Outcome.UNCHECKED if whole.unknowns else Outcome.PASS
+    return replace(found, outcome=outcome, coverage=steps.coverage, notes=(Note(None, note),))
 
 
 def _same_bits(first: np.ndarray, second: np.ndarray) -> bool:

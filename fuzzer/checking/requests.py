@@ -13,7 +13,6 @@ from ...generators.errors import UserError
 from ...generators.flags import VARIATIONS
 from ...generators.graph import TensorType
 from ...generators.importing.functions import entry_named, parse
-from ...generators.importing.reading import ELIDED
 from ...generators.importing.values import UndefinedBehaviourError
 from ...generators.printers.source import ENTRY_POINT
 from ...generators.targets import TARGETS, Target
@@ -24,11 +23,10 @@ from ..compilers.iree_flags import cheap_flags
 from ..devices.selection import NoDevice, check_device_fits, device_for
 from ..harness import Harness
 from ..limits import ANY_ADDRESS_SPACE, Limits
-from .files import UserFile
+from .files import ELIDED_FLOAT, UserFile
 from .meaning import DYNAMIC_SIZE, CannotRunError, Sample, fits, given_inputs
 from .pasted_flags import read_flags
 
-_ZERO_FILL = "--iree-util-zero-fill-elided-attrs"
 # A model may take long to compile without anything being wrong.
 _SECONDS_PER_LINE = 0.5
 _LEAST_SECONDS = 60
@@ -70,7 +68,7 @@ def prepare(file: UserFile, wishes: Wishes, compiler: IreeCompiler) -> Request:
     own = file.case.configuration if file.case else Configuration(TARGETS["llvm-cpu"])
     targets = wishes.targets or [pasted.target or own.target]
     check_device_fits(wishes.device, targets)
-    flags = (*_vetted(own, targets, pasted.flags), *pasted.flags, *[_ZERO_FILL] * (ELIDED in file.text))
+    flags = (*_vetted(own, targets, pasted.flags), *pasted.flags)
     function = _entry_of(file, wishes.function, compiler)
     graph = file.case.program if file.case else None
     sample = _with_inputs(
@@ -98,14 +96,14 @@ def prepare(file: UserFile, wishes: Wishes, compiler: IreeCompiler) -> Request:
             )
         )
         notes.append([Note(None, f"It is only compiled: {device.reason}.")] if isinstance(device, NoDevice) else [])
-        notes[-1] += [Note(None, "Its elided weights are taken as zeros.")] * (ELIDED in file.text)
+        notes[-1] += [Note(None, f"Its elided weights are taken as {ELIDED_FLOAT}, or 1.")] * file.has_elided_weights
     return Request(file, sample, harnesses, notes)
 
 
 def _vetted(own: Configuration, targets: Sequence[Target], repeated: Sequence[str]) -> tuple[str, ...]:
     """A flag can make the compiler write files or load code, so a file may only bring those that lpfuzz itself uses."""
     variants = (flag for target in TARGETS.values() for each in target.variants for flag in each.flags)
-    harmless = {*(flag for each in VARIATIONS for flag in each.flags), *variants, *cheap_flags(), _ZERO_FILL}
+    harmless = {*(flag for each in VARIATIONS for flag in each.flags), *variants, *cheap_flags()}
     if strange := [each for each in own.flags if each not in (*harmless, *repeated)]:
         raise UserError(f"The case has the flags {' '.join(strange)}. If you trust them, repeat them after `--`.")
     if not all(re.fullmatch(r"[+-][\w.-]+", each) for each in own.features):

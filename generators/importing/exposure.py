@@ -13,7 +13,7 @@ from .values import NotImportableError
 # IREE's host code grows faster than the number of results.
 _MAX_VALUES = 1000
 _TORCH_TENSOR = re.compile(r"!torch\.vtensor<\[(([1-9]\d*|\?),?)*\],(i1|[su]i8|si(16|32|64)|b?f16|f32|f8E[45]\w+)>")
-_CONSTANTS = ("arith.constant", "torch.vtensor.literal", "util.global.load")
+_CONSTANTS = ("arith.constant", "torch.vtensor.literal", "util.global.load", "util.unfoldable_constant")
 
 
 @dataclass(frozen=True)

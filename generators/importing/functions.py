@@ -17,7 +17,7 @@ _ASYNC = "$async"
 
 
 def parse(text: str | bytes) -> Any:
-    """Raises ir.MLIRError."""
+    """Raises ir.MLIRError. The ops are freed with the module, so keep it for as long as they are used."""
     return ir.Module.parse(text, ir.Context())
 
 

@@ -12,8 +12,6 @@ from ..formats import ElementType, element_type
 from ..graph import TensorType
 from .values import NotImportableError
 
-ELIDED = "__elided__"
-
 _LINE = re.compile(r'"(?:-|repro\.mlir)":(\d+)')
 # The bindings give no access to a resource's data, nor to that of a dense constant in a narrow float.
 _RESOURCE = re.compile(r'^\s*"?([^\s":]+)"?: "0x', re.M)
@@ -95,9 +93,7 @@ def constant_of(attribute: Any, resources: Mapping[str, bytes]) -> np.ndarray:
     if kind not in ("dense", "dense_resource") or not isinstance(attribute.type, ir.RankedTensorType):
         raise NotImportableError(f"a constant that is given as {kind}")
     of, contents = attribute.type, contents[: contents.index(">")]
-    if contents == ELIDED:
-        flat = _from_literals(["0"], of)
-    elif kind == "dense_resource":
+    if kind == "dense_resource":
         if contents.strip('"') not in resources:
             raise NotImportableError(f"the resource {contents}, which the file lacks")
         flat = _from_bytes(resources[contents.strip('"')], of)

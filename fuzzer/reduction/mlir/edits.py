@@ -40,7 +40,8 @@ def op_names_in(text: str) -> tuple[str, ...]:
 
 def count_ops(text: str) -> int:
     """Those that work on tensors."""
-    return sum(not is_scaffolding(each) for each in _all_ops(parse(text)))
+    module = parse(text)
+    return sum(not is_scaffolding(each) for each in _all_ops(module))
 
 
 def measure(text: str) -> tuple[int, int] | None:
@@ -64,7 +65,8 @@ def inline_calls(text: str) -> Iterator[str]:
 
 def drop_symbols(text: str) -> Iterator[str]:
     """Functions, globals and executables."""
-    count = size = len(parse(text).body.operations)
+    module = parse(text)
+    count = size = len(module.body.operations)
     while size > 1:
         size = (size + 1) // 2
         for start in range(0, count, size) if count <= _FEW_OPS or size * 16 >= count else ():
@@ -76,7 +78,8 @@ def drop_symbols(text: str) -> Iterator[str]:
 
 def drop_ops(text: str) -> Iterator[str]:
     """An op goes if nothing reads it, or if an operand can stand for it. This reaches into every region."""
-    count = len(_all_ops(parse(text)))
+    module = parse(text)
+    count = len(_all_ops(module))
     for position in reversed(range(count)) if count <= _FEW_OPS else ():
         for choice in range(2):
             module = parse(text)
