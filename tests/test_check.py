@@ -97,7 +97,7 @@ def test_a_wrong_result_is_blamed_and_stored_and_its_export_is_checked_again():
     ("text", "arguments", "outcome"),
     [
         (NARROWING.replace("@main", "@other"), ["--input", "2xf32=-6e-5"], "mismatch"),
-        (NARROWING.replace("f32", "f16"), [], "error"),
+        (SQUARE + NARROWING.replace("f32", "f16").replace("@main", "@other"), [], "error"),
     ],
 )
 def test_a_source_that_is_stored_as_it_is_exports_rechecks_and_shows(text, arguments, outcome):

@@ -11,13 +11,13 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from iree.compiler import ir
+from typing import Any
 
 from ...corpus.documents import reproducer_from_json
 from ...corpus.reproducer import Reproducer
 from ...generators.errors import UserError
 from ...generators.formats import element_type_of
+from ...generators.importing.bindings import ir
 from ...generators.importing.functions import parse
 from ...generators.importing.locations import without_locations
 from ...generators.printers.torch_import import load_torch, require_torch
@@ -90,14 +90,14 @@ def _too_large(name: str) -> UserError:
     return UserError(f"{name} is larger than {MAX_FILE_BYTES >> 30} GiB, the most that lpfuzz reads. {advice}")
 
 
-def _parsed_bytecode(name: str, data: bytes) -> ir.Module:
+def _parsed_bytecode(name: str, data: bytes) -> Any:
     try:
         return parse(data)
     except ir.MLIRError as error:
         raise UserError(f"{name} is bytecode that the installed IREE cannot read. {error}") from None
 
 
-def _printed(module: ir.Module) -> str:
+def _printed(module: Any) -> str:
     return str(module.operation.get_asm(enable_debug_info=True))
 
 

@@ -12,6 +12,7 @@ from ...corpus.outcomes import Execution
 from ...corpus.reproducer import Recipe, Reproducer, Result, Spot
 from ...corpus.signatures import name_source, symptom_of
 from ...corpus.witness import Witness, witness_of
+from ...generators.errors import UserError
 from ...generators.formats import element_type_of
 from ...generators.importing.values import UndefinedBehaviourError, Unknown
 from ...generators.printers.source import ENTRY_POINT
@@ -38,7 +39,7 @@ def through_the_graph(
     """If lpfuzz's own print of the program fails alike, it is triaged and named as a campaign's would be."""
     try:
         imported, input_sets = found.sample.prepared
-    except (CannotRunError, UndefinedBehaviourError):
+    except (CannotRunError, UndefinedBehaviourError, UserError):
         return None
     if imported.program is None or len(imported.program.nodes) > _MAX_GRAPH_NODES:
         return None

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from iree.compiler import ir
 
 from ...corpus.diagnostics import diagnose
 from ...corpus.outcomes import Outcome
@@ -16,7 +15,8 @@ from ...generators.configuration import Configuration
 from ...generators.errors import UserError
 from ...generators.formats import BOOL, FloatFormat, element_type_of
 from ...generators.graph import TensorType
-from ...generators.importing.functions import Signature, nested_in, parse, signature_of
+from ...generators.importing.bindings import ir
+from ...generators.importing.functions import Signature, entry_named, nested_in, parse, signature_of, symbols_of
 from ...generators.importing.interpreter import Imported, import_function
 from ...generators.importing.tracer import Place
 from ...generators.importing.values import NotImportableError, UndefinedBehaviourError, Unknown
@@ -73,6 +73,9 @@ class Sample:
             return Signature(*(tuple(v.type for v in each) for each in (self.graph.inputs, self.graph.results)))
         module = self._lowered[0]
         if self.function is None:
+            # It raises if there are several. A failure to compile never comes here, and needs no choice.
+            entry_named(module, None)
+        if self.function is None or self.function not in symbols_of(module):
             raise CannotRunError("the file has no public function")
         try:
             return signature_of(module, self.function)

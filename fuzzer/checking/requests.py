@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from iree.compiler import ir
-
 from ...corpus.remarks import Note
 from ...generators.configuration import Configuration
 from ...generators.errors import UserError
 from ...generators.flags import VARIATIONS
 from ...generators.graph import TensorType
-from ...generators.importing.functions import entry_named, parse
+from ...generators.importing.bindings import ir
+from ...generators.importing.functions import SeveralEntriesError, entry_named, parse
 from ...generators.importing.values import UndefinedBehaviourError
 from ...generators.printers.source import ENTRY_POINT
 from ...generators.targets import TARGETS, Target
@@ -115,6 +114,8 @@ def _vetted(own: Configuration, targets: Sequence[Target], repeated: Sequence[st
 def _entry_of(file: UserFile, wanted: str | None, compiler: IreeCompiler) -> str | None:
     try:
         return entry_named(parse(file.text), wanted or (file.case.function if file.case else None))
+    except SeveralEntriesError:
+        return None
     except ir.MLIRError as error:
         if compiler == IreeCompiler.installed():
             raise syntax_error(file, str(error)) from None

@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from iree.compiler import ir
-
+from .bindings import ir
 from .functions import FUNCTIONS, body_of, operations_in, parse, passable, symbols_of
 from .reading import line_of
 from .values import NotImportableError

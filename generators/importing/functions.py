@@ -4,16 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from iree.compiler import ir
-
 from ..errors import UserError, unknown_name
 from ..graph import TensorType
+from .bindings import ir
 from .reading import tensor_type
 from .values import NotImportableError
 
 FUNCTIONS = {"func.func": "func.return", "util.func": "util.return"}
 """With the op that ends each."""
 _ASYNC = "$async"
+
+
+class SeveralEntriesError(UserError):
+    pass
 
 
 def parse(text: str | bytes) -> Any:
@@ -54,7 +57,7 @@ def entry_named(module: Any, wanted: str | None) -> str | None:
     ]
     if wanted is None:
         if len(public) > 1 and "main" not in public:
-            raise UserError(f"There are several functions: {', '.join(public)}. Choose one with --function.")
+            raise SeveralEntriesError(f"There are several functions: {', '.join(public)}. Choose one with --function.")
         return "main" if "main" in public else next(iter(public), None)
     if (name := wanted.removeprefix("@")) in hidden:
         raise UserError(f"The function {name} is private, so it cannot be called from outside.")

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from iree.compiler import ir
-from iree.compiler.dialects import linalg
 
 from ..formats import FloatFormat, IntType, element_type_of
 from ..graph import Spelling, TensorType, Value
 from ..program import InputSet, Program, with_inputs
 from . import elementwise
+from .bindings import ir, linalg
 from .functions import FUNCTIONS, arguments_of, body_of, implementation_of, operations_in, signature_of, symbols_of
 from .reading import Resources, constant_of, line_of
 from .structured import LoopNest

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from iree.compiler import ir
 
 from ..formats import ElementType, element_type
 from ..graph import TensorType
+from .bindings import ir
 from .values import NotImportableError
 
 _LINE = re.compile(r'"(?:-|repro\.mlir)":(\d+)')

@@ -5,7 +5,6 @@ from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
-from iree.compiler import ir
 
 from .. import ops
 from ..formats import I32, FloatFormat
@@ -13,6 +12,7 @@ from ..graph import Spelling, TensorType, Value
 from ..ops import OPS, Form
 from ..sketch import bits_of
 from . import elementwise
+from .bindings import ir
 from .reading import constant_of, element_of, evaluate_affine, integer_width, line_of, wrapped
 from .tracer import Place, Tracer, require_size
 from .values import Held, NotImportableError, Spread, Tensor, UndefinedBehaviourError, known, readable, shape_of

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from iree.compiler import ir
 
 from .. import ops
 from ..graph import TensorType
+from .bindings import ir
 from .reading import constant_of, dims_of, element_name, element_of, integer_width, integers
 from .tracer import Tracer
 from .values import Held, NotImportableError, Tensor, UndefinedBehaviourError, Unwritten, known, readable, shape_of
@@ -151,17 +151,17 @@ def _softmax(step: Step) -> Held:
 def _attention(step: Step) -> Held:
     """Its loops get the letters that the graph's op expects."""
     op = step.op
-    maps = [[getattr(e, "position", None) for e in each.value.results] for each in op.attributes["indexing_maps"]]
+    maps = [[getattr(e, "position", -1) for e in each.value.results] for each in op.attributes["indexing_maps"]]
     query, key, value, result = (set(maps[each]) for each in (0, 1, 2, -1))
     roles = {"m": query - key - value, "k": query & key - result, "s": key & value - result, "n": value - query - key}
-    batch = sorted(each for each in result - roles["m"] - roles["n"] if each is not None)
+    batch = sorted(result - roles["m"] - roles["n"])
     # Several axes that only the query has, as in grouped heads, are batch axes but for the last.
-    *heads, _ = sorted(each for each in roles["m"] if each is not None) or [None]
+    *heads, _ = sorted(roles["m"]) or [-1]
     roles["m"] -= set(heads)
     block = op.regions[0].blocks[0]
     is_plain = len(block.operations) == 1 and block.operations[0].operands[0] == block.arguments[0]
     names = {op.attributes[each].name for each in range(len(op.attributes))} - {"indexing_maps"}
-    if not is_plain or None in {*query, *key, *value, *result} or any(len(each) != 1 for each in roles.values()):
+    if not is_plain or any(-1 in each for each in maps) or any(len(each) != 1 for each in roles.values()):
         raise NotImportableError("an attention with a score function or indexing maps of this form")
     if names - {"operandSegmentSizes", "lowering_config", "compilation_info"} or len(batch + heads) > len(
         _BATCH_LETTERS

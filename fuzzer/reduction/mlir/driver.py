@@ -154,7 +154,7 @@ class SourceReduction:
                 continue
             try:
                 types = sample.signature.arguments
-            except (CannotRunError, KeyError):
+            except (CannotRunError, UserError):
                 continue
             cropped = [
                 array[*(slice(dim if isinstance(dim, int) else None) for dim in of.shape), ...]

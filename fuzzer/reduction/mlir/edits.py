@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from iree.compiler import ir
-from iree.compiler.passmanager import PassManager
-
+from ....generators.importing.bindings import ir, passmanager
 from ....generators.importing.exposure import is_scaffolding
 from ....generators.importing.functions import FUNCTIONS, nested_in, operations_in, parse
 
@@ -57,7 +55,7 @@ def inline_calls(text: str) -> Iterator[str]:
     module = parse(text)
     if any(each.name.endswith(".call") for each in _all_ops(module)):
         try:
-            PassManager.parse("builtin.module(inline,symbol-dce)", module.context).run(module.operation)
+            passmanager.PassManager.parse("builtin.module(inline,symbol-dce)", module.context).run(module.operation)
         except ir.MLIRError:
             return
         yield module.operation.get_asm()

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from iree.compiler import ir
-
+from ....generators.importing.bindings import ir
 from ....generators.importing.exposure import is_scaffolding, is_tensor
 from ....generators.importing.functions import FUNCTIONS, nested_in, operations_in, symbols_of
 from ....generators.importing.reading import line_of
