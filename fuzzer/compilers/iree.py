@@ -125,7 +125,7 @@ class IreeCompiler:
         """How the compiler ended, with this machine's paths taken out of its log, and what it wrote."""
         with tempfile.TemporaryDirectory(prefix="lpfuzz-") as name:
             folder = Path(name)
-            (folder / _SOURCE_FILE).write_text(text)
+            (folder / _SOURCE_FILE).write_text(text, encoding="utf-8")
             command = [str(self.executable), *self.command(configuration)[1:], *flags]
             finished = run_limited(command, folder, limits, _ENVIRONMENT)
             written = (folder / MODULE_FILE).read_bytes() if (folder / MODULE_FILE).exists() else b""
