@@ -35,6 +35,12 @@ _CLEAN_UPS = (
         r"\1*' on fp8",
         "fp8 is not emulated for most of the math dialect, which is one omission",
     ),
+    (r"(failed to legalize operation 'linalg\.)\w+", r"\1*", "one pattern takes every spelling of a contraction"),
+    (
+        r"'tensor\.(expand|collapse)_shape' (op expected collapsed rank)",
+        r"\2",
+        "a reshape and its inverse share a check",
+    ),
     (r"(undefined symbol: )[a-z0-9]+f$", r"\1LIBM", "no C library is linked, whichever function is called"),
     (r"'[\w.]+' (op write affecting)", r"\1", "any store can be the one that was not distributed"),
     (

@@ -100,7 +100,9 @@ def _freedom_taken(reproducer: Reproducer, spot: Spot) -> Freedom | None:
     """The freedom that is not granted, and would have allowed the wrong element."""
     contract, actual = contract_for(reproducer.configuration), reproducer.results[spot.result].actual
     assert actual is not None
-    for freedom in (*FREEDOMS, *NEVER_GRANTED):
+    # A lone cast has no user to see it unrounded. A wider format only explains it by rounding it twice.
+    is_lone_cast = [node.op.form for node in reproducer.case.program.nodes] == [Form.CAST]
+    for freedom in (each for each in (*FREEDOMS, *NEVER_GRANTED) if not (each.keeps_wide and is_lone_cast)):
         if freedom.applies(reproducer.configuration) and not contract.grants(freedom):
             expected = expect_despite([Liberty("", freedom)], reproducer.case.program, reproducer.inputs, contract)
             if not expected[spot.result].rejects(actual)[spot.index]:

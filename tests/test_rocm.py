@@ -14,10 +14,11 @@ from test_cli import lpfuzz
 from test_planted_miscompiles import ties_away_from_zero
 
 from lpfuzz.corpus.knowledge import Knowledge
+from lpfuzz.corpus.wrong_results import name_wrong_result
 from lpfuzz.fuzzer.compilers.compiler import Artifact
 from lpfuzz.fuzzer.devices import hardware
 from lpfuzz.fuzzer.devices.selection import device_for
-from lpfuzz.fuzzer.verdict import judge
+from lpfuzz.fuzzer.verdict import judge, reproducer_of
 from lpfuzz.generators.configuration import Configuration
 from lpfuzz.generators.targets import TARGETS
 
@@ -104,9 +105,16 @@ def test_a_gpu_that_is_asked_for_and_missing_is_an_error(target, device, tmp_pat
 
 @pytest.mark.parametrize(
     ("spelling", "message"),
-    [("4xf32=1", "Spell it like"), ("4xf32=@{}", "has 3 bytes, and 4xf32 takes 16"), ("3xi1=@{}", "no AMD GPU code")],
+    [("4x=1", "Spell it like"), ("4xf32=@{}", "has 3 bytes, and 4xf32 takes 16"), ("3xi1=@{}", "no AMD GPU code")],
 )
 def test_emulate_names_bad_input(spelling, message, tmp_path):
     (file := tmp_path / "three bytes").write_bytes(b"abc")
     result = lpfuzz("emulate", "--module", file, "--input", spelling.format(file))
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_a_cast_that_rounds_twice_is_named_as_a_cast(harness_for):
+    harness = harness_for("gfx942", device="emulator")
+    case = one_op("sitofp", ("i32", 2**24 + 2**16 + 1), to="bf16").case(harness.configuration)
+    name, _ = name_wrong_result(reproducer_of(judge(harness.alone(case), Knowledge()), harness), is_reduced=True)
+    assert "sitofp from int to bf16" in name.title
