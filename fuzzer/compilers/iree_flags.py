@@ -25,6 +25,6 @@ def target_flags(configuration: Configuration) -> list[str]:
 def cheap_flags() -> list[str]:
     """They spare the host code for reusing command buffers, and change no kernel.
 
-    `--verify=false` would save as much again, but the verifier finds one compile failure in four.
+    `--verify=false` would save as much again, but many findings are failures of the verifier.
     """
     return ["--iree-hal-memoization=false", "--iree-hal-indirect-command-buffers=false"]
