@@ -98,7 +98,7 @@ def _from_literals(contents: str, of: TensorType) -> np.ndarray:
         if isinstance(element, FloatFormat):
             flat = element.cast([float(each) for each in words])
         else:
-            numbers = [int({"true": "1", "false": "0"}.get(each.lower(), each)) for each in words]
+            numbers = [int(each.lower().replace("true", "1").replace("false", "0")) for each in words]
             if not all(-(1 << element.width - 1) <= each < 1 << element.width for each in numbers):
                 raise ValueError("a number is out of its range")
             flat = element.from_bits(np.array([each % (1 << element.width) for each in numbers], np.uint64))

@@ -65,7 +65,7 @@ def _lacking_formats(reproducer: Reproducer, version: str) -> str:
 def _run_again(reproducer: Reproducer, harness: Harness) -> tuple[Outcome, Failure | None, Outputs | None]:
     if reproducer.program:
         verdict = judge(harness.alone(replace(reproducer.case, configuration=harness.configuration)), Knowledge())
-        return verdict.outcome, verdict.attempt.failure, verdict.attempt.outputs and verdict.attempt.outputs[0]
+        return verdict.outcome, verdict.attempt.failure, next(iter(verdict.attempt.outputs or ()), None)
     # Without a graph, the bounds that were stored with it judge it.
     answer = harness.compiler.compile(
         Source(reproducer.source, reproducer.suffix), harness.configuration, harness.limits

@@ -140,6 +140,13 @@ def test_a_transformer_block_passes_and_a_fault_in_it_is_found(cpu, tmp_path):
     assert "transformer.py" in file.origins[planted.blamed_line]
 
 
+def test_an_op_that_the_torch_dialect_lacks_is_decomposed():
+    import torch
+
+    torch.export.save(torch.export.export(torch.nn.BatchNorm1d(3).eval(), (torch.ones(2, 3),)), "norm.pt2")
+    assert json.loads(lpfuzz("check", "norm.pt2", "--json").stdout)[0]["outcome"] == "pass"
+
+
 def as_bytecode(text):
     parse(text).operation.write_bytecode(written := io.BytesIO())
     return written.getvalue()

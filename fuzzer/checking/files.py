@@ -29,6 +29,7 @@ ELIDED_FLOAT = 0.03125
 
 _BYTECODE, _ZIP = b"ML\xefR", b"PK\x03\x04"
 _SNIFFED_BYTES = 4096
+_LACKING_OP = re.compile(r'torch\.operator "torch\.aten\.(\w+)')
 _ELIDED = re.compile(
     r"(?P<op>arith\.constant +)?dense_resource<__elided__>(?P<type>\s*:\s*tensor<(\d+x)*(?P<float>b?f)?)"
 )
@@ -122,15 +123,12 @@ def _from_torch_archive(name: str, data: bytes) -> UserFile:
     if not any(each.endswith(("/models/model.json", "serialized_exported_program.json")) for each in entries):
         raise UserError(f"{name} is an archive, but not one that torch.export.save wrote.")
     require_torch()
-    from iree.compiler.extras.fx_importer import FxImporter
-
-    torch, importer = load_torch(), FxImporter()
+    torch = load_torch()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             loaded = torch.export.load(io.BytesIO(data))
-            # This decomposes nothing. It takes out mutation, and restores what the importer needs after loading.
-            importer.import_frozen_program(loaded.run_decompositions({}))
+            text = _imported(loaded)
     except Exception as error:
         raise UserError(f"IREE's importer cannot take {name}: {type(error).__name__}: {error}") from None
     examples = torch.utils._pytree.tree_leaves(loaded.example_inputs or ())
@@ -139,4 +137,21 @@ def _from_torch_archive(name: str, data: bytes) -> UserFile:
         list(map(element_type_of, inputs))
     except (KeyError, TypeError):
         inputs = ()
-    return UserFile(name, *without_locations(_printed(importer.module)), inputs=inputs or None)
+    return UserFile(name, *without_locations(text), inputs=inputs or None)
+
+
+def _imported(exported: Any) -> str:
+    """Only the ops that the torch dialect lacks are decomposed, as they would be on any way into IREE."""
+    from iree.compiler.extras.fx_importer import FxImporter
+    from torch._decomp import get_decompositions
+
+    aten, lacking = load_torch().ops.aten, set[str]()
+    while True:
+        importer = FxImporter()
+        # Even with no decomposition, this takes out mutation and restores what the importer needs after loading.
+        table = get_decompositions([getattr(aten, each) for each in lacking])
+        importer.import_frozen_program(exported.run_decompositions(dict(table)))
+        text = _printed(importer.module)
+        if (found := set(_LACKING_OP.findall(text))) <= lacking:
+            return text
+        lacking |= found

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -88,13 +89,11 @@ class Sample:
         if self.inputs is not None:
             return self._import(self.inputs), (self.inputs,)
         # Counting up suits most indices. Zero suits the rest, also where we cannot see what they index.
-        try:
+        with suppress(UndefinedBehaviourError):
             imported = self._import(arguments := self._placeholders(counting=True))
-            is_understood = not any(isinstance(each, Unknown) for each in imported.results)
-        except UndefinedBehaviourError:
-            is_understood = False
-        if not is_understood:
-            imported = self._import(arguments := self._placeholders(counting=False))
+            if not any(isinstance(each, Unknown) for each in imported.results):
+                return imported, _generated(imported, arguments, self.seed)
+        imported = self._import(arguments := self._placeholders(counting=False))
         return imported, _generated(imported, arguments, self.seed)
 
     @cached_property

@@ -9,6 +9,7 @@ from pathlib import Path
 from ...corpus.outcomes import KINDS, Outcome
 from ...corpus.reproducer import Reproducer, file_arguments
 from ...generators.errors import MachineError, UserError
+from ...reports.terminal import counted
 from ..reduction.mlir.driver import SourceReduction
 from ..reduction.mlir.edits import count_ops
 from .examination import Examination, examine
@@ -54,7 +55,8 @@ def minimise(request: Request, output: Output, tell: Callable[[str], None]) -> N
 
     def keep(best: Examination) -> None:
         output.keep(as_reproducer(harness, best))
-        tell(f"{best.outcome} with {count_ops(best.sample.text):,} ops and {len(best.sample.flags)} of your flags.")
+        ops, flags = counted(count_ops(best.sample.text), "op"), counted(len(best.sample.flags), "flag")
+        tell(f"{best.outcome} with {ops} and {flags}.")
 
     reduction = SourceReduction(harness, found.start, filter(None, [found.blamed_line]), keep)
     if not reduction.can_start:
