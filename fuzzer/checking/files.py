@@ -29,6 +29,8 @@ ELIDED_FLOAT = 0.03125
 
 _BYTECODE, _ZIP = b"ML\xefR", b"PK\x03\x04"
 _SNIFFED_BYTES = 4096
+# Another op's decomposition ends in these, where no mutation may remain.
+_MUTATING = ("_native_batch_norm_legit",)
 _LACKING_OP = re.compile(r'torch\.operator "torch\.aten\.(\w+)')
 _ELIDED = re.compile(
     r"(?P<op>arith\.constant +)?dense_resource<__elided__>(?P<type>\s*:\s*tensor<(\d+x)*(?P<float>b?f)?)"
@@ -148,8 +150,8 @@ def _imported(exported: Any) -> str:
     aten, lacking = load_torch().ops.aten, set[str]()
     while True:
         importer = FxImporter()
-        # Even with no decomposition, this takes out mutation and restores what the importer needs after loading.
-        table = get_decompositions([getattr(aten, each) for each in lacking])
+        # This also takes out mutation and restores what the importer needs after loading.
+        table = get_decompositions([getattr(aten, each) for each in (*lacking, *_MUTATING)])
         importer.import_frozen_program(exported.run_decompositions(dict(table)))
         text = _printed(importer.module)
         if (found := set(_LACKING_OP.findall(text))) <= lacking:

@@ -132,7 +132,7 @@ class LoopNest:
         terms = [each for each in combiner.operands if each != total] if combiner else []
         is_known_fold = combiner and combiner.name in (*_FOLDS, *_INTEGER_FOLDS) and len(terms) == 1
         if not is_known_fold or self._needs_output(terms[0]):
-            raise NotImportableError(f"a reduction with {combiner.name if combiner else 'no op'} of this form")
+            raise NotImportableError(f"a reduction of this form{f' with {combiner.name}' if combiner else ''}")
         elementwise.require_plain(combiner)
         start = self._over(self._read(position), kept)
         if combiner.name == "arith.addf" and (product := self._contraction(terms[0], start, kept, reduced)):
