@@ -11,7 +11,7 @@ from ..generators.graph import Node
 from ..generators.program import Program
 from .case import Case, Failure
 from .deviations import Deviation
-from .outcomes import Outcome
+from .outcomes import OVER_A_CAP
 from .signatures import symptom_of
 from .triggers import Trigger
 
@@ -40,8 +40,7 @@ class Knowledge:
 
     @cached_property
     def of_slow_compiles(self) -> "Knowledge":
-        slow = (Outcome.TIMEOUT, Outcome.MEMORY)
-        return Knowledge(tuple(each for each in self.triggers if each.symptom.startswith(slow)))
+        return Knowledge(tuple(each for each in self.triggers if each.symptom.startswith(OVER_A_CAP)))
 
     def deviations_for(self, configuration: Configuration) -> list[Deviation]:
         return [each for each in self.deviations if each.conditions.hold_in(configuration)]

@@ -25,6 +25,8 @@ class Outcome(StrEnum):
 
 KINDS = tuple(Outcome)[: tuple(Outcome).index(Outcome.PASS)]
 """The outcomes that make a finding, most severe first."""
+OVER_A_CAP = (Outcome.TIMEOUT, Outcome.MEMORY)
+"""Meeting one of these again costs a whole cap."""
 
 
 class Execution(StrEnum):

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..corpus.outcomes import KINDS, Outcome
+from ..corpus.outcomes import KINDS, OVER_A_CAP, Outcome
 from .lane import Lane
 
 # Triage may take this share of the workers' time, and get this far ahead of it for each worker.
@@ -12,7 +12,6 @@ _TRIAGE_SHARE = 0.75
 _TRIAGE_LEAD_SECONDS = 5
 # With more failing cases than this waiting for each worker, finding more would only fill the database.
 _MAX_PER_JOB = 50
-_SLOW = (Outcome.TIMEOUT, Outcome.MEMORY)
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Backlog:
         """Slow compiles go last. Cases that end alike are often one bug, so each waits for the one before it."""
         busy = Counter(each.likeness for each in in_triage)
         heads = (queue[0] for queue in self._waiting.values() if queue)
-        first = min(heads, key=lambda each: (busy[each.likeness], each.outcome in _SLOW, each.case_id))
+        first = min(heads, key=lambda each: (busy[each.likeness], each.outcome in OVER_A_CAP, each.case_id))
         return self._waiting[first.likeness].popleft()
 
     def is_due(self, jobs: int) -> bool:

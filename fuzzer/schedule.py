@@ -22,7 +22,7 @@ _UNIT_SECONDS = 8
 
 class Schedule:
     def __init__(self, options: Options, lanes: Sequence[Lane], keeps_packs: bool) -> None:
-        self._options, self._lanes, self._keeps_packs = options, lanes, keeps_packs
+        self._options, self._keeps_packs = options, keeps_packs
         self._next_index = 0
         # A target's variants take turns.
         names = dict.fromkeys(lane.name for lane in lanes)

@@ -103,9 +103,7 @@ def _results_of(found: Examination) -> tuple[Result, ...]:
         if isinstance(at, Unknown):
             own = np.zeros(of.sized({"?": 1}), of.element.dtype) if actual is None else actual
         else:
-            own = (
-                references[at].astype(of.element.dtype) if references[at].dtype != of.element.dtype else references[at]
-            )
+            own = references[at].astype(of.element.dtype, copy=False)
         if found.expected and isinstance(at, int):
             expected = replace(found.expected[at], element=element_type_of(own))
         else:

@@ -19,7 +19,7 @@ from ...generators.errors import UserError
 from ...generators.ops import Group
 from ...generators.releases import RELEASES, release_named
 from ...generators.targets import TARGETS, Target, target_named
-from .shared import DEFAULT_DB, console, db_option, iree_option, json_option, print_json, print_rich
+from .shared import DEFAULT_DB, console, db_option, iree_option, json_option, print_json, print_rich, with_options
 
 if TYPE_CHECKING:
     from ...corpus.store import Store
@@ -93,23 +93,23 @@ _CAMPAIGN_OPTIONS = (
 )
 
 
-def campaign_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_CAMPAIGN_OPTIONS):
-        command = option(command)
-    return command
+campaign_options = partial(with_options, _CAMPAIGN_OPTIONS)
+
+
+def targets_named(given: Sequence[str]) -> list[Target]:
+    return list(dict.fromkeys(target_named(name) for each in given for name in each.split(",")))
 
 
 def parse_campaign(given: dict[str, Any]) -> tuple[list[Target], "Options"]:
     from ...generators.space import ProgramSpace
     from ..options import Options, usable_cores
 
-    names = (name for each in given["target"] or ["llvm-cpu"] for name in each.split(","))
     if given["iree"] and not Path(given["iree"]).is_dir() and os.sep not in given["iree"]:
         release_named(given["iree"])
     space = ProgramSpace.parse(given["dtypes"] or None, given["ops"] or None)
     if stray := [each for each in given["flags"] if not each.startswith("-")]:
         raise UserError(f"{stray[0]!r} is no option. Compiler flags go after `--`, each as one word: --name=value.")
-    return list(dict.fromkeys(map(target_named, names))), Options(
+    return targets_named(given["target"] or ["llvm-cpu"]), Options(
         seed=secrets.randbelow(10**9) if given["seed"] is None else given["seed"],
         space=space,
         seconds=3600 * (given["hours"] or 0) + 60 * (given["minutes"] or 0) or None,

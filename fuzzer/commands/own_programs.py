@@ -1,23 +1,24 @@
 """`lpfuzz check` and `lpfuzz reduce`."""
 
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ...generators.errors import UserError
-from ...generators.targets import target_named
 from ..scratch import using_scratch
-from .campaigns import device_option
-from .shared import DEFAULT_DB, db_option, iree_option, json_option, print_json, print_rich
+from .campaigns import device_option, targets_named
+from .shared import DEFAULT_DB, db_option, iree_option, json_option, print_json, print_rich, with_options
 
 if TYPE_CHECKING:
     from ...corpus.remarks import Checked
     from ..checking.answering import Filed
     from ..checking.requests import Request
+    from ..harness import Harness
 
 _OPTIONS = (
     click.argument("file", type=click.Path(dir_okay=False, exists=True, allow_dash=True)),
@@ -40,10 +41,7 @@ _OPTIONS = (
 )
 
 
-def _options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+_options = partial(with_options, _OPTIONS)
 
 
 def _request(given: dict[str, Any]) -> "Request":
@@ -51,7 +49,7 @@ def _request(given: dict[str, Any]) -> "Request":
     from ..checking.requests import Wishes, prepare
     from ..compilers.iree_builds import iree_named
 
-    targets = list(dict.fromkeys(target_named(name) for each in given["target"] for name in each.split(",")))
+    targets = targets_named(given["target"])
     names = ("flags", "inputs", "function", "device", "strict", "seed", "timeout", "memory")
     wishes = Wishes(targets, **{name: given[name] for name in names})
     return prepare(read_program(given["file"]), wishes, iree_named(given["iree"]))
@@ -88,7 +86,7 @@ def check(no_reduce: bool, **given: Any) -> None:
             if checked.outcome in KINDS and not no_reduce:
                 _tell(f"It gives `{checked.outcome}` for {checked.target}. Reducing that.")
             filed = answering.filed(harness, found, not no_reduce)
-            answers.append(_stored(db, request, checked, filed) if filed else checked)
+            answers.append(_stored(db, request, harness, checked, filed) if filed else checked)
     lines = request.file.text.split("\n")
     db_given = None if db == DEFAULT_DB else db
     print_rich(check_report(answers, lines, request.file.origins, db_given), stderr=given["as_json"])
@@ -98,7 +96,7 @@ def check(no_reduce: bool, **given: Any) -> None:
         raise SystemExit(1)
 
 
-def _stored(db: Path, request: "Request", checked: "Checked", filed: "Filed") -> "Checked":
+def _stored(db: Path, request: "Request", harness: "Harness", checked: "Checked", filed: "Filed") -> "Checked":
     from collections import Counter
 
     from ...corpus.store import Store
@@ -106,14 +104,7 @@ def _stored(db: Path, request: "Request", checked: "Checked", filed: "Filed") ->
 
     configuration, seed = filed.original.configuration, request.sample.seed
     tally = Tally(outcomes=Counter([checked.outcome]), coverage=checked.coverage)
-    device = next(
-        (
-            each.device.name
-            for each in request.harnesses
-            if each.device and filed.original.recipe.runners and each.configuration.target is configuration.target
-        ),
-        "none",
-    )
+    device = harness.device.name if harness.device and filed.original.recipe.runners else "none"
     with Store(db, create=True) as store:
         campaign = store.start_campaign(
             seed, configuration.version, {"targets": [checked.target], "check": request.file.name}

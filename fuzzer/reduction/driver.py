@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ...corpus.case import Case, Failure
 from ...corpus.knowledge import Knowledge
-from ...corpus.outcomes import Outcome
+from ...corpus.outcomes import OVER_A_CAP, Outcome
 from ...corpus.signatures import symptom_of
 from ...generators.configuration import Configuration
 from ...generators.printers.source import Source
@@ -23,7 +23,6 @@ from .subject import Pass, Subject
 # Most candidates for a wrong result compile, so they share a compile. The first to succeed wins,
 # and the rest of its pack is wasted.
 _PACK_SIZE = 8
-_SLOW = (Outcome.TIMEOUT, Outcome.MEMORY)
 
 
 @dataclass
@@ -95,7 +94,7 @@ class Reduction:
         """Most candidates do not fail. They need not be compiled beyond the phase in which this case does."""
         whole = self._harness
         for compiler in (
-            () if self.best.attempt.compiled or self.best.outcome in _SLOW else whole.compiler.shortcuts()[1:]
+            () if self.best.attempt.compiled or self.best.outcome in OVER_A_CAP else whole.compiler.shortcuts()[1:]
         ):
             self._harness = replace(whole, compiler=compiler)
             if self.fails_alike(self.best.attempt.case):
@@ -161,7 +160,7 @@ class Reduction:
     def _promising(self, cases: Iterator[Case]) -> Iterator[Case]:
         """Sifts the candidates in packs."""
         if self.best.wrong is None:
-            yield from cases if self.best.outcome in _SLOW else self._perhaps_failing(cases)
+            yield from cases if self.best.outcome in OVER_A_CAP else self._perhaps_failing(cases)
             return
         program, configuration = self.best.attempt.case.program, self.best.attempt.case.configuration
         compilable = (case for case in cases if case.program == program or not self._knowledge.is_triggered_by(case))

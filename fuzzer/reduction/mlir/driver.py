@@ -123,10 +123,8 @@ class SourceReduction:
             entry = body_of(symbols_of(module)[own.function or ""])
             bodies = [each for each in bodies if each.block == entry]
             seen = self._seen_in(bodies[0]) if bodies else {}
-        lines = dict.fromkeys((failure.lines if failure else ()) or self._lines)
-        seeds = [
-            (body, at) for line in list(lines)[:1] for body in bodies[::-1] if (at := body.at_line(line)) is not None
-        ]
+        lines = (failure.lines if failure else ()) or self._lines
+        seeds = [(body, at) for line in lines[:1] for body in bodies[::-1] if (at := body.at_line(line)) is not None]
         near = ((body, kept) for body, at in seeds for kept in body.neighbourhoods(at))
         for chosen in (near, ((body, kept) for body in bodies for kept in body.parts())):
             for body, kept in chosen:

@@ -10,6 +10,7 @@ from ....generators.importing.functions import FUNCTIONS, nested_in, operations_
 
 # Each edit of one op costs a parse of them all, so slices come first.
 _FEW_OPS = 400
+_FEW_WEIGHTS = 4
 _SHAPE = re.compile(r"tensor<((?:[\d?]+x)+)|tensor<\[([\d?,]+)\]")
 _DATA = re.compile(r'dense(?:_resource<|<["\[]).*?> : (tensor<[^>]*>)')
 _SMALL_SIZES = (1, 2, 4, 16, 64, 256)
@@ -116,7 +117,7 @@ def drop_weights(text: str) -> Iterator[str]:
         return f"dense<{'1.0' if re.search(r'[x<]b?f[0-9]', match[1]) else '1'}> : {match[1]}"
 
     yield from [_DATA.sub(as_splat, code)] * bool(matches)
-    for match in matches if len(matches) <= _AMBIGUOUS else ():
+    for match in matches if len(matches) <= _FEW_WEIGHTS else ():
         yield code[: match.start()] + as_splat(match) + code[match.end() :] + separator + resources
 
 
