@@ -11,6 +11,8 @@ from ..generators.graph import Node
 from ..generators.program import Program
 from .case import Case, Failure
 from .deviations import Deviation
+from .diagnostics import diagnose
+from .hunches import Hunch, hunches_from
 from .outcomes import OVER_A_CAP
 from .signatures import symptom_of
 from .triggers import Trigger
@@ -58,11 +60,26 @@ class Knowledge:
     def is_triggered_by(self, case: Case) -> bool:
         return bool(self.triggering(case.program, case.configuration))
 
+    def hunches_about(self, case: Case) -> list[Hunch]:
+        return [
+            each
+            for each in self._hunches
+            if each.trigger.conditions.hold_in(case.configuration) and each.holds_for(case.program)
+        ]
+
+    @cached_property
+    def _hunches(self) -> list[Hunch]:
+        return hunches_from(self.triggers)
+
     def recognise(self, case: Case, failure: Failure) -> str | None:
         """The signature of the known failure that this is."""
         symptom, configuration = symptom_of(failure), case.configuration
         alike = (each for each in self.triggers_for(configuration) if each.symptom == symptom)
-        return next((each.signature for each in alike if each.nodes_in(case.program, configuration.frontend)), None)
+        known = [each for each in alike if each.nodes_in(case.program, configuration.frontend)]
+        if not known and not diagnose(failure.outcome, failure.log).is_generic:
+            # The message names the bug, and the hunch spares the packs. Triage would add nothing.
+            known = [each.trigger for each in self.hunches_about(case) if each.trigger.symptom == symptom]
+        return known[0].signature if known else None
 
 
 @lru_cache(maxsize=16)

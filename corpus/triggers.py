@@ -35,9 +35,10 @@ class Trigger:
         """Those that end the pattern, and those whose body or expansion holds it."""
         inner = ((node, inner_program(node, frontend)) for node in program.nodes if not node.op.is_elementwise)
         holding = [node for node, parts in inner if parts and self.nodes_in(parts, frontend)]
-        return [*occurrences(self.pattern, program, self._fits), *holding]
+        return [*occurrences(self.pattern, program, self.fits), *holding]
 
-    def _fits(self, wanted: Node, node: Node) -> bool:
+    def fits(self, wanted: Node, node: Node) -> bool:
+        """Whether a node of the pattern stands for one of a program."""
         if wanted.op is not node.op or len(wanted.operands) > len(node.operands):
             return False
         pairs = zip((wanted.result, *wanted.operands), (node.result, *node.operands), strict=False)

@@ -95,7 +95,8 @@ class FuzzUnit:
         yield from (together[at::count] for at in range(count))
 
     def _would_spoil_a_pack(self, case: Case) -> bool:
-        return _is_slow_to_compile(case) or case.is_refused or (self.steer and self.knowledge.is_triggered_by(case))
+        is_suspect = self.steer and (self.knowledge.is_triggered_by(case) or self.knowledge.hunches_about(case))
+        return _is_slow_to_compile(case) or case.is_refused or bool(is_suspect)
 
     def _case(self, index: int, report: FuzzReport) -> Case | None:
         """If steering leaves nothing of the best candidate, the next takes its place."""

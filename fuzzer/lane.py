@@ -14,11 +14,12 @@ from .harness import Harness
 from .limits import Limits
 
 MIN_PACK_SIZE = 4
-_START_SECONDS = 0.25
+_START_SECONDS = 0.35
 # Of a pack's compile, by one failure. Most come well before its end, and name their program.
 _SHARE_WASTED = 0.5
-# How much of a recent figure each new program replaces.
+# How much of a recent figure each new program replaces. Failures are so few that a short memory is mostly noise.
 _FORGETTING = 1 / 50
+_FORGETTING_OF_FAILURES = 1 / 150
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Lane:
     harness: Harness
     progress: TargetProgress
     knowledge: Knowledge = field(default_factory=Knowledge)
-    failure_rate: float = 0.1
+    failure_rate: float = 0.05
     """The recent share of packed programs that broke their pack."""
     seconds_per_program: float = 0.1
     """The recent CPU time."""
@@ -48,9 +49,9 @@ class Lane:
         return max(MIN_PACK_SIZE, min(BLOCK_SIZE, round((_START_SECONDS / max(waste, 1e-6)) ** 0.5)))
 
     def note_unit(self, programs: int, failures: int, cpu_seconds: float) -> None:
-        new = 1 - (1 - _FORGETTING) ** programs
-        self.failure_rate += new * (failures / programs - self.failure_rate)
-        self.seconds_per_program += new * (cpu_seconds / programs - self.seconds_per_program)
+        of_failures, of_time = (1 - (1 - each) ** programs for each in (_FORGETTING_OF_FAILURES, _FORGETTING))
+        self.failure_rate += of_failures * (failures / programs - self.failure_rate)
+        self.seconds_per_program += of_time * (cpu_seconds / programs - self.seconds_per_program)
 
 
 def lanes_for(

@@ -9,8 +9,12 @@ from planted import campaign, tampered
 from lpfuzz.corpus.case import Failure
 from lpfuzz.corpus.knowledge import Knowledge
 from lpfuzz.corpus.outcomes import Outcome
+from lpfuzz.corpus.signatures import symptom_of
+from lpfuzz.corpus.triggers import Trigger
 from lpfuzz.fuzzer.canary import what_is_broken
+from lpfuzz.fuzzer.steering import steer_around
 from lpfuzz.fuzzer.verdict import judge
+from lpfuzz.generators.graph import Spelling
 from lpfuzz.generators.targets import TARGETS
 
 
@@ -126,3 +130,22 @@ def test_a_fault_in_reduction_loses_no_failure(cpu, tmp_path, monkeypatch):
     harness = tampered(cpu, answer=lambda _source: Failure(Outcome.CRASH, "LLVM ERROR: planted\n"))
     progress, findings = campaign(harness, tmp_path / "db", 1, "f32", "arithmetic")
     assert (progress.faults, [(each.kind, each.is_reduced) for each in findings]) == (1, [("crash", False)])
+
+
+def weighted(op, size=3):
+    """IREE cannot widen a bf16 resource, whichever op uses it."""
+    graph = Graph()
+    weight = graph.op("constant", to=f"{size}xbf16", spelling=Spelling.GENERIC, cycle=(0x3F80, 0x4000, 0x4040))
+    graph.op(op, graph.input(f"{size}xbf16"), weight, spelling=Spelling.GENERIC)
+    return graph
+
+
+def test_two_patterns_of_one_bug_make_a_hunch_that_spares_packs_and_triage(cpu):
+    first, second, third = (cpu.alone(weighted(op).case(cpu.configuration)) for op in ("addf", "subf", "divf"))
+    triggers = [Trigger("bug", symptom_of(each.failure), each.case.program, {}) for each in (first, second)]
+    one, both = Knowledge(tuple(triggers[:1])), Knowledge(tuple(triggers))
+    assert not one.hunches_about(third.case) and judge(third, one).is_unexplained
+    assert both.hunches_about(third.case) and judge(third, both).known == {"bug"}
+    # Nothing is taken out for a hunch, and it says nothing of a program without the weight.
+    assert steer_around(third.case, both) is third.case
+    assert not both.hunches_about(one_op("divf", ("3xbf16",), ("3xbf16",)).case(cpu.configuration))
