@@ -23,5 +23,5 @@ lint: .venv/installed
 .venv/installed: pyproject.toml tested-versions.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "lpfuzz needs Python 3.11 or newer: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(INSTALL) '.[test,torch,cluster]'
+	$(INSTALL) '.[test,torch,cluster,onnx]'
 	touch $@

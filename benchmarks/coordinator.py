@@ -23,6 +23,7 @@ from lpfuzz.corpus.store import Store
 from lpfuzz.corpus.tally import Progress
 from lpfuzz.fuzzer.campaign import Campaign
 from lpfuzz.fuzzer.cluster.admission import Setup, portable
+from lpfuzz.fuzzer.compilers.choice import CompilerChoice
 from lpfuzz.fuzzer.fuzzing import FuzzReport, FuzzUnit
 from lpfuzz.fuzzer.launch import prepare_lanes
 from lpfuzz.fuzzer.limits import Limits
@@ -32,7 +33,7 @@ from lpfuzz.fuzzer.triage import TriageReport
 from lpfuzz.generators.targets import target_named
 
 PROGRAMS_PER_UNIT = 16
-SETUP = Setup(None, (("llvm-cpu", "auto"),), False, Limits(), (), ())
+SETUP = Setup(CompilerChoice(), (("llvm-cpu", "auto"),), False, Limits(), (), ())
 
 
 class SimulatedWorkers(Executor):

@@ -17,22 +17,23 @@ from lpfuzz.generators.builder import generate_program
 from lpfuzz.generators.configuration import Configuration, Frontend
 from lpfuzz.generators.inputs import generate_inputs
 from lpfuzz.generators.ops import Group
-from lpfuzz.generators.printers.frontends import PRINTERS
 from lpfuzz.generators.space import ProgramSpace
 from lpfuzz.generators.targets import target_named
 from lpfuzz.oracles.contracts import contract_for
 from lpfuzz.oracles.expectation import Coverage, expect
 
+FRONTENDS = (Frontend.LINALG, Frontend.TORCH)
+
 
 def rejected_blocks(count: int, seed: int) -> int:
     """Of the programs that a campaign without steering makes, in both front ends."""
-    options, rejected = Options(seed, frontends=tuple(Frontend)), 0
+    options, rejected = Options(seed, frontends=FRONTENDS), 0
     for start in range(0, count, BLOCK_SIZE):
         space = space_at(options, start)
         programs = [generate_program(space, seed, index) for index in range(start, min(start + BLOCK_SIZE, count))]
         try:
             with ir.Context():
-                ir.Module.parse(PRINTERS[space.frontend](programs).text)
+                ir.Module.parse(space.language.print(programs).text)
         except ir.MLIRError as error:
             rejected += 1
             print(f"programs from {start}: {error}", file=sys.stderr)
@@ -59,7 +60,7 @@ def main() -> int:
     rejected = rejected_blocks(given.verify, given.seed)
     print(f"{given.verify} programs: the verifier rejects {rejected} blocks of {BLOCK_SIZE}")
     for group in Group if given.each else ():
-        configurations = (Configuration(target_named(given.target), frontend=each) for each in Frontend)
+        configurations = (Configuration(target_named(given.target), frontend=each) for each in FRONTENDS)
         shares = [coverage_of(group, each, given.each, given.seed) for each in configurations]
         cells = (f"{part / each.elements:.1%}" for each in shares for part in (each.checked, each.pinned))
         print(f"| `{group}` | {' | '.join(cells)} |")

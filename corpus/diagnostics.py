@@ -12,6 +12,16 @@ _REFUSALS = (
     re.compile(r"types are not supported on (non-)?gfx"),
     # IREE's Flow and Stream dialects: elements narrower than a byte must fill whole ones.
     re.compile(r"unable to pack to bytes|does not have integral number of total bytes"),
+    # torch._dynamo.exc: with fullgraph, Dynamo says so where it would have left the graph.
+    re.compile(r"^Unsupported: "),
+    # Our own driver for Inductor.
+    re.compile(r"^NotImplementedError: eager torch refuses it too"),
+)
+# How an unknown tool says that it lacks an op, a type or a dialect.
+_DECLINING = re.compile(
+    r"not (yet |currently )?(supported|implemented)|unsupported|unimplemented|unknown op|custom op '.*' is unknown"
+    r"|unregistered (dialect|operation)|dialect .* not found",
+    re.I,
 )
 _OUT_OF_MEMORY = re.compile(r"LLVM ERROR: out of memory|std::bad_alloc|Allocation failed")
 
@@ -20,11 +30,15 @@ _MESSAGES = (
     re.compile(r"Assertion [`'](.*)' failed"),
     re.compile(r"LLVM ERROR: (.*)"),
     re.compile(r"^(.*)\nUNREACHABLE executed", re.M),
-    re.compile(r"\berror: (.*)"),
+    # MLIR's Python bindings put the location after the word.
+    re.compile(r'\berror: (?:(?:"|callsite\(|fused).*?":\d+:\d+[)\]]*: |unknown: )?(.*)'),
     # What MLIR prints before it gives up, in a build without assertions.
     re.compile(r"\A(.+)\nPlease report issues"),
     # A status from IREE's runtime.
     re.compile(r"\b([A-Z_]{7,}; [^;\n]*)"),
+    # An exception that C++ did not catch, or the first of a Python traceback.
+    re.compile(r"^ *what\(\): +(.*)", re.M),
+    re.compile(r"^(?:\w+\.)*(\w*(?:Error|Exception|Unsupported|Failed)\b.*)", re.M),
 )
 
 # Applied in order: a pattern, its replacement, and why that part varies within one bug.
@@ -60,6 +74,7 @@ _CLEAN_UPS = (
         "an LLVM op's operand must be floating point",
         "a narrow float that nothing emulated reaches LLVM as an integer, whichever op holds it",
     ),
+    (r"'[\w.]+' op operand #\d+ (must be signless).*'si\d+'", r"an integer \1", "no op of arith takes a signed integer"),
     (r", see attribute: .*", "", "the attribute is printed in full"),
     (r"(0x[0-9a-f]+|\bt\d+): ", "", "SelectionDAG nodes have addresses or numbers"),
     (r"(Cannot select: )\S+ = (\S+).*", r"\1\2", "a node is printed with its type and operands"),
@@ -77,7 +92,7 @@ _CLEAN_UPS = (
 _GENERIC = re.compile(
     r"^$|failed to (distribute|run translation|serialize|translate|bufferize)|large vector sizes"
     r"|write affecting|stack allocation|shared memory|does not dominate|unresolved materialization"
-    r"|^the process|^a result has|^out-of-bounds|^the kernel|^the result depends"
+    r"|^the process|^a result has|^out-of-bounds|^the kernel|^the result depends|^\w+Error$"
 )
 # An op that nothing lowered is left over. How that shows depends on the target, and says little about the op.
 _NOT_LOWERED = re.compile(
@@ -128,6 +143,10 @@ def classify_exit(log: str, crashed: bool) -> Outcome:
         return Outcome.CRASH
     message = _raw_message(log)
     return Outcome.UNSUPPORTED if any(each.search(message) for each in _REFUSALS) else Outcome.ERROR
+
+
+def is_declined(log: str) -> bool:
+    return bool(_DECLINING.search(_raw_message(log) or log))
 
 
 def diagnose(outcome: Outcome, log: str) -> Diagnosis:

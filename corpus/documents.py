@@ -1,5 +1,6 @@
 """The JSON forms of stored cases and lessons. docs/formats.md describes them."""
 
+import base64
 from dataclasses import asdict
 
 import numpy as np
@@ -49,6 +50,7 @@ def reproducer_to_json(reproducer: Reproducer) -> Json:
         "probes": list(map(asdict, reproducer.probes)),
         "function": reproducer.function,
         "source_ops": reproducer.source_ops,
+        "binary": base64.b64encode(reproducer.binary).decode(),
         "listing": reproducer.listing,
         "answers": [{**asdict(each), "value": _optional_array(each.value)} for each in reproducer.answers],
     }
@@ -76,6 +78,7 @@ def reproducer_from_json(data: Json) -> Reproducer:
         tuple(Probe(**{**each, "outcome": Outcome(each["outcome"])}) for each in data["probes"]),
         data.get("function", ENTRY_POINT),
         tuple(data.get("source_ops", ())),
+        base64.b64decode(data.get("binary", "")),
     )
 
 

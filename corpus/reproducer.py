@@ -15,6 +15,7 @@ from .outcomes import Execution, Outcome
 
 # Stored command lines use these names, relative to the folder of an export.
 SOURCE_STEM = "repro"
+SCRIPT_FILE = "repro.py"
 MODULE_FILE = "repro.vmfb"
 
 
@@ -57,6 +58,8 @@ class Recipe:
     """The best first. Empty if the case was not run."""
     cpu_seconds: float
     memory_bytes: int
+    driver: str = ""
+    """For a source that is a script: the Python that follows it, with `build()` and `run(*inputs)`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +120,8 @@ class Reproducer:
     function: str = ENTRY_POINT
     source_ops: tuple[str, ...] = ()
     """The names of the ops of a source that has no graph."""
+    binary: bytes = b""
+    """The file that the compiler read, if `source` only shows it."""
 
     @property
     def case(self) -> Case:

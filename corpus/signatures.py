@@ -5,7 +5,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 
-from ..generators.configuration import Configuration, Frontend
+from ..generators.configuration import IREE, Configuration, Frontend
 from ..generators.formats import FloatFormat
 from ..generators.graph import Node, Spelling
 from ..generators.ops import BROADCAST, CONSTANT, EXTF, FOR, TRUNCF, WHILE, Form
@@ -55,9 +55,9 @@ def is_same_failure(first: Failure, second: Failure) -> bool:
 def name_failure(case: Case, failure: Failure, is_reduced: bool) -> Name:
     diagnosis = diagnose(failure.outcome, failure.log)
     family = case.configuration.target.family
-    parts = [case.configuration.compiler, symptom_of(failure)]
+    parts = [case.configuration.owner, symptom_of(failure)]
     if diagnosis.leaves_an_op and is_reduced:
-        parts = [case.configuration.compiler, failure.outcome, "not lowered", _left_over(case)]
+        parts = [case.configuration.owner, failure.outcome, "not lowered", _left_over(case)]
     elif diagnosis.is_generic:
         # The ops of a program that is not reduced say nothing about the cause.
         parts += [family, _skeleton(case.program) if is_reduced else "not reduced"]
@@ -75,10 +75,10 @@ def name_source(case: Reproducer, is_reduced: bool) -> Name:
     own = "+".join(sorted(names)) if is_reduced else hashlib.sha256(case.source.encode()).hexdigest()[:12]
     title = f"{title_prefix(configuration)} {subject}"
     if (failure := case.failure) is None:
-        parts = [configuration.compiler, "wrong result", configuration.target.family, "source", own]
+        parts = [configuration.owner, "wrong result", configuration.target.family, "source", own]
         return Name(" | ".join(parts), f"{title} gives a wrong value")
     diagnosis = diagnose(failure.outcome, failure.log)
-    parts = [configuration.compiler, symptom_of(failure), *[configuration.target.family, own] * diagnosis.is_generic]
+    parts = [configuration.owner, symptom_of(failure), *[configuration.target.family, own] * diagnosis.is_generic]
     return Name(" | ".join(parts), _with_detail(f"{title} {_WHAT_HAPPENS[failure.outcome]}", diagnosis))
 
 
@@ -88,6 +88,8 @@ def _with_detail(title: str, diagnosis: Diagnosis) -> str:
 
 
 def title_prefix(configuration: Configuration) -> str:
+    if configuration.compiler != IREE:
+        return f"[{configuration.compiler_title}]"
     return f"[{_FAMILY_NAMES[configuration.target.family]}]{'[torch]' * (configuration.frontend is Frontend.TORCH)}"
 
 

@@ -312,6 +312,6 @@ def _scopes(configuration: Configuration) -> list[str]:
     A trigger keeps code from being tried, so it holds only where it was seen. A deviation only explains
     results that are wrong anyway, so it holds for the whole family and every version.
     """
-    compiler, target = configuration.compiler, configuration.target
+    compiler, target = configuration.owner, configuration.target
     narrow = (compiler, configuration.version, target.name, *configuration.features)
     return [" ".join(narrow), f"{compiler} {target.family}"]

@@ -50,7 +50,7 @@ def name_wrong_result(reproducer: Reproducer, is_reduced: bool) -> tuple[Name, D
     conditions = Conditions(Frontend.TORCH if in_torch else None, configuration.flags if is_reduced else ())
 
     def name(title: str, *parts: str) -> Name:
-        signature = " | ".join((configuration.compiler, "wrong result", configuration.target.family, *parts))
+        signature = " | ".join((configuration.owner, "wrong result", configuration.target.family, *parts))
         return Name(signature, f"{title_prefix(configuration)} {title}")
 
     if freedom := _freedom_taken(reproducer, spot):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..corpus.case import Case
 from ..corpus.knowledge import Knowledge
 from ..corpus.outcomes import Outcome
-from ..generators.configuration import Configuration
+from ..generators.configuration import COMMAND, Configuration
 from ..generators.errors import MachineError, UserError
 from ..generators.formats import F32
 from ..generators.graph import Node, TensorType, Value
@@ -32,6 +32,8 @@ def require_working(harness: Harness, user_flags: Sequence[str] = ()) -> None:
         raise UserError(
             f"With the flags after `--`, adding two f32 vectors fails for {configuration.label}:\n{problem}"
         )
+    if configuration.compiler == COMMAND:
+        raise UserError(f"The command fails on a program that only adds two f32 vectors:\n{problem}")
     raise MachineError(f"Adding two f32 vectors fails for {configuration.label}, so nothing can be judged:\n{problem}")
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from .limits import Finished, Limits, capped_log, lower_limit, tie_to_parent
-from .stopwatch import living_children
+from .stopwatch import cpu_seconds_used, living_children
 from .watch import Trouble, Watch, resident_bytes_of
 
 T = TypeVar("T")
@@ -121,7 +121,7 @@ def serve() -> None:
         except Exception as error:
             error.add_note(traceback.format_exc())
             answer = False, error
-        pickle.dump((*answer, time.process_time()), answers)
+        pickle.dump((*answer, cpu_seconds_used()), answers)
         answers.flush()
     # Runtimes can call back into Python while it shuts down.
     os._exit(0)

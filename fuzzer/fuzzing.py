@@ -2,7 +2,7 @@
 
 import math
 import traceback
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -82,17 +82,18 @@ class FuzzUnit:
         return report
 
     def _packs(self, report: FuzzReport) -> Iterator[list[Case]]:
-        together: list[Case] = []
+        groups: defaultdict[bool, list[Case]] = defaultdict(list)
         for index in self.indices:
             if (case := self._case(index, report)) is None:
                 report.tally.add(Tally.unchecked(1, KNOWN_SLOW))
             elif index % _ALONE_PERIOD == _ALONE_PERIOD - 1 or self._would_spoil_a_pack(case):
                 yield [case]
             else:
-                together.append(case)
-        # Packs of even size, since a small last one would cost as much to start as the others.
-        count = math.ceil(len(together) / self.pack_size)
-        yield from (together[at::count] for at in range(count))
+                groups[self.space.language.specialises and bool(case.program.symbols)].append(case)
+        for together in groups.values():
+            # Packs of even size, since a small last one would cost as much to start as the others.
+            count = math.ceil(len(together) / self.pack_size)
+            yield from (together[at::count] for at in range(count))
 
     def _would_spoil_a_pack(self, case: Case) -> bool:
         is_suspect = self.steer and (self.knowledge.is_triggered_by(case) or self.knowledge.hunches_about(case))

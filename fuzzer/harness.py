@@ -9,7 +9,7 @@ from ..corpus.signatures import symptom_of
 from ..corpus.tally import Stage
 from ..generators.configuration import Configuration
 from ..generators.graph import TensorType
-from ..generators.printers.frontends import PRINTERS
+from ..generators.printers.languages import language_of
 from ..generators.printers.source import Origin, Source
 from ..generators.releases import mlir_in
 from .compilers.compiler import Artifact, Compiler
@@ -63,6 +63,8 @@ class Harness:
     limits: Limits = field(default_factory=Limits)
     pack_flags: tuple[str, ...] = ()
     """They make a compile cheaper. A case that is compiled alone does not get them."""
+    slowness: float = 1
+    """How many times longer than IREE the compiler takes. Budgets of time grow with it."""
 
     @property
     def execution(self) -> Execution:
@@ -124,13 +126,14 @@ class Harness:
         return replace(own, flags=(*own.flags, *self.pack_flags)) if len(cases) > 1 else own
 
     def _limits_for(self, cases: list[Case]) -> Limits:
-        return replace(self.limits, cpu_seconds=self.limits.cpu_seconds + _SECONDS_PER_PROGRAM * (len(cases) - 1))
+        more = _SECONDS_PER_PROGRAM * self.slowness * (len(cases) - 1)
+        return replace(self.limits, cpu_seconds=self.limits.cpu_seconds + more)
 
 
 def source_of(cases: list[Case]) -> Source:
     configuration = cases[0].configuration
-    source = PRINTERS[configuration.frontend]([case.program for case in cases])
-    return replace(source, text=mlir_in(configuration.version, source.text))
+    source = language_of(configuration).print([case.program for case in cases])
+    return replace(source, text=mlir_in(configuration.iree_release, source.text))
 
 
 def _may_have_caused(part: Attempt, failure: Failure) -> bool:

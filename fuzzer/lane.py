@@ -8,8 +8,8 @@ from ..corpus.tally import TargetProgress
 from ..generators.configuration import Configuration
 from ..generators.targets import Target
 from .blocks import BLOCK_SIZE
-from .compilers.iree import IreeCompiler
-from .devices.selection import NoDevice, device_for
+from .compilers.toolchain import Toolchain
+from .devices.device import NoDevice
 from .harness import Harness
 from .limits import Limits
 
@@ -46,7 +46,9 @@ class Lane:
     def pack_size(self) -> int:
         """A large pack shares the cost of starting a compile, but a failure wastes more of it. This evens them out."""
         waste = _SHARE_WASTED * self.failure_rate * self.seconds_per_program
-        return max(MIN_PACK_SIZE, min(BLOCK_SIZE, round((_START_SECONDS / max(waste, 1e-6)) ** 0.5)))
+        return max(
+            MIN_PACK_SIZE, min(BLOCK_SIZE, round((_START_SECONDS * self.harness.slowness / max(waste, 1e-6)) ** 0.5))
+        )
 
     def note_unit(self, programs: int, failures: int, cpu_seconds: float) -> None:
         of_failures, of_time = (1 - (1 - each) ** programs for each in (_FORGETTING_OF_FAILURES, _FORGETTING))
@@ -55,29 +57,25 @@ class Lane:
 
 
 def lanes_for(
-    compiler: IreeCompiler, target: Target, device: str, strict: bool, limits: Limits, flags: Sequence[str] = ()
+    compiler: Toolchain, target: Target, device: str, strict: bool, limits: Limits, flags: Sequence[str] = ()
 ) -> list[Lane]:
     """One for each variant of the target. They share their counts. `flags` are the user's."""
     harnesses, reasons = [], []
-    unknown = (
-        compiler.unknown_flags(flag for each in target.variants for flag in each.flags) if target.variants[1:] else ()
-    )
-    for variant in (each for each in target.variants if set(each.flags).isdisjoint(unknown)):
+    for variant in compiler.variants(target):
         configuration = Configuration(
             target,
             compiler.name,
             compiler.version,
+            compiler.frontend,
             features=variant.features,
             flags=(*variant.flags, *flags),
             strict=strict,
         )
         # A set-up that has failed once is not tried again for each variant.
-        chosen = (
-            reasons[0] if len(reasons) == len(harnesses) > 0 else device_for(configuration, device, compiler.runner)
-        )
+        chosen = reasons[0] if len(reasons) == len(harnesses) > 0 else compiler.device(configuration, device)
         if isinstance(chosen, NoDevice):
             reasons.append(chosen)
-        harnesses.append(Harness(configuration, compiler, None if isinstance(chosen, NoDevice) else chosen, limits))
+        harnesses.append(compiler.harness(configuration, chosen, limits))
     names = dict.fromkeys(each.device.name if each.device else "none" for each in harnesses)
     progress = TargetProgress("+".join(names), reasons[0].reason if reasons else "")
     return [Lane(each, progress, pack_flags=compiler.pack_flags(each.configuration)) for each in harnesses]

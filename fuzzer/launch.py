@@ -4,18 +4,14 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from ..corpus.store import Store
 from ..corpus.tally import Progress
-from ..generators.errors import UserError
-from ..generators.flags import VARIATIONS
-from ..generators.releases import RELEASES, formats_lacking_in
 from ..generators.targets import Target
 from .campaign import Campaign, Observer, PackKeeper
 from .canary import require_working
 from .compilers.iree import IreeCompiler
-from .compilers.vocabulary import space_known_to
+from .compilers.toolchain import Toolchain
 from .lane import Lane, lanes_for
 from .limits import Limits
 from .options import Options
@@ -30,7 +26,7 @@ def prepare_lanes(
     strict: bool,
     limits: Limits,
     flags: Sequence[str] = (),
-    compiler: IreeCompiler | None = None,
+    compiler: Toolchain | None = None,
 ) -> list[Lane]:
     """The lanes of each target, each shown to work with the device that is asked for."""
     compiler = compiler or IreeCompiler.installed()
@@ -38,18 +34,6 @@ def prepare_lanes(
     for lane in lanes:
         require_working(lane.harness, flags)
     return lanes
-
-
-def fitted_to(compiler: IreeCompiler, lane: Lane, options: Options) -> Options:
-    """Without the flags, types and ops that the compiler does not know."""
-    if compiler.version == RELEASES[-1]:
-        return options
-    if not {each.name for each in options.space.formats} - formats_lacking_in(compiler.version):
-        raise UserError(f"IREE {compiler.version} has none of these types.")
-    unknown = compiler.unknown_flags(flag for each in VARIATIONS for flag in each.flags)
-    return replace(
-        options, space=space_known_to(compiler, lane.harness.configuration, options.space), unknown_flags=unknown
-    )
 
 
 def run_locally(

@@ -14,6 +14,7 @@ from ..generators.expansion import nested
 from ..generators.formats import FLOATS, ElementType
 from ..generators.graph import Spelling, Value
 from ..generators.ops import OPS, Form
+from ..generators.printers.languages import in_linalg
 from ..generators.program import Program, with_values
 from .reduction import plain_ops
 from .reduction.driver import Reduction
@@ -121,9 +122,9 @@ def _failing_siblings(reduction: Reduction) -> dict[ElementType, tuple[ElementTy
 
 
 def _fails_in_every_spelling(reduction: Reduction) -> bool:
-    """Of linalg, to which a torch program is lowered too."""
+    """Of linalg, if the compiler lowers its programs to that."""
     subject = reduction.subject
-    in_linalg = replace(subject.case.configuration, frontend=Frontend.LINALG)
+    configuration = in_linalg(subject.case.configuration) or subject.case.configuration
     spellings = Spelling if len(subject.program.nodes) > 1 else (Spelling.PLAIN, Spelling.GENERIC)
     cases = (subject.edited([plain_ops.respelled(node, each) for node in subject.program.nodes]) for each in spellings)
-    return all(_fails(reduction, replace(case, configuration=in_linalg)) for case in cases if case)
+    return all(_fails(reduction, replace(case, configuration=configuration)) for case in cases if case)

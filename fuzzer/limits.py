@@ -76,19 +76,20 @@ def lower_limit(kind: int, soft: int) -> None:
     resource.setrlimit(kind, (soft if hard == resource.RLIM_INFINITY else min(soft, hard), hard))
 
 
+def confine(limits: Limits) -> None:
+    """For a new process, before it starts its work."""
+    tie_to_parent()
+    lower_limit(resource.RLIMIT_CORE, 0)
+    lower_limit(resource.RLIMIT_AS, limits.memory_bytes)
+    lower_limit(resource.RLIMIT_CPU, math.ceil(limits.cpu_seconds))
+    # LLVM catches the soft limit's signal, so only the hard limit is sure to end it.
+    soft = resource.getrlimit(resource.RLIMIT_CPU)[0]
+    resource.setrlimit(resource.RLIMIT_CPU, (soft, soft))
+
+
 def run_limited(
     command: Sequence[str], folder: Path, limits: Limits, environment: Mapping[str, str] | None = None
 ) -> Finished:
-    def confine() -> None:
-        tie_to_parent()
-        seconds = math.ceil(limits.cpu_seconds)
-        lower_limit(resource.RLIMIT_CORE, 0)
-        lower_limit(resource.RLIMIT_AS, limits.memory_bytes)
-        lower_limit(resource.RLIMIT_CPU, seconds)
-        # LLVM catches the soft limit's signal, so only the hard limit is sure to end it.
-        soft = resource.getrlimit(resource.RLIMIT_CPU)[0]
-        resource.setrlimit(resource.RLIMIT_CPU, (soft, soft))
-
     with subprocess.Popen(
         command,
         cwd=folder,
@@ -96,24 +97,32 @@ def run_limited(
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        preexec_fn=confine,
+        preexec_fn=lambda: confine(limits),
         process_group=0,
     ) as process:
         assert process.stdout is not None
-        trouble: Trouble | None = Trouble.SUSPENDED
-        try:
-            output, trouble = _read_output(process.stdout.fileno(), Watch(process.pid, limits.idle_seconds))
-        finally:
-            if trouble:
-                os.killpg(process.pid, signal.SIGKILL)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
+        finished = await_end(process.pid, process.stdout.fileno(), limits)
+        process.returncode = finished.status
     require_room(folder)
-    if process.returncode == -signal.SIGXFSZ:
+    if finished.status == -signal.SIGXFSZ:
         raise MachineError(f"{Path(command[0]).name} cannot write its files: the limit on a file's size is too low.")
-    # The kernel checks the limit against a coarser clock than the one it reports.
-    used_up = process.returncode < 0 and usage.ru_utime + usage.ru_stime >= 0.9 * limits.cpu_seconds
-    return Finished(process.returncode, output, timed_out=used_up or trouble is Trouble.HUNG)
+    return finished
+
+
+def await_end(pid: int, pipe: int, limits: Limits) -> Finished:
+    """Of a confined child that leads a process group."""
+    trouble: Trouble | None = Trouble.SUSPENDED
+    try:
+        output, trouble = _read_output(pipe, Watch(pid, limits.idle_seconds))
+    finally:
+        if trouble:
+            os.killpg(pid, signal.SIGKILL)
+    _, ending, usage = os.wait4(pid, 0)
+    status = os.waitstatus_to_exitcode(ending)
+    # The kernel checks the limit against a coarser clock than the one it reports. The limit may have ended a child
+    # of the process, and then the process itself only fails.
+    used_up = status != 0 and usage.ru_utime + usage.ru_stime >= (0.9 if status < 0 else 0.99) * limits.cpu_seconds
+    return Finished(status, output, timed_out=used_up or trouble is Trouble.HUNG)
 
 
 def capped_log(log: bytes) -> bytes:

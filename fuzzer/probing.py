@@ -38,7 +38,7 @@ def probes_of(reduction: Reduction) -> tuple[Probe, ...]:
     formats = filter(None, map(format_of, subject.program.nodes))
     own = min(formats, key=lambda each: each.width, default=F32)
     probes = [Probe("type", own.name, "same", reduction.best.outcome)]
-    lacking = formats_lacking_in(configuration.version)
+    lacking = formats_lacking_in(configuration.iree_release)
     others = [each for each in FLOATS if own in FLOATS and each is not own and each.name not in lacking]
     cases = [("type", each.name, plain_ops.retyped(subject, {own: each}, with_boundaries=True)) for each in others]
     for flag in configuration.flags:

@@ -8,6 +8,7 @@ from ..corpus.knowledge import Knowledge
 from ..corpus.outcomes import Outcome, Recheck
 from ..corpus.reproducer import Reproducer
 from ..corpus.signatures import is_same_failure
+from ..generators.configuration import IREE
 from ..generators.errors import MachineError
 from ..generators.formats import element_type_of
 from ..generators.graph import TensorType
@@ -15,9 +16,8 @@ from ..generators.printers.source import Source
 from ..generators.releases import RELEASES, age_key, formats_lacking_in
 from .canary import what_is_broken
 from .compilers.compiler import InvalidSourceError
-from .compilers.iree import IreeCompiler
-from .devices.device import Call, Outputs
-from .devices.selection import NoDevice, device_for
+from .compilers.toolchain import Toolchain
+from .devices.device import Call, NoDevice, Outputs
 from .harness import Harness
 from .limits import Limits
 from .verdict import judge
@@ -30,20 +30,24 @@ class Rechecked:
     detail: str = ""
 
 
-def recheck(reproducer: Reproducer, compiler: IreeCompiler, wanted_device: str = "auto") -> Rechecked:
+def recheck(reproducer: Reproducer, compiler: Toolchain, wanted_device: str = "auto") -> Rechecked:
     """Only a pass is a fix. Another failure may hide the bug, and so may a failure to run."""
     configuration = replace(reproducer.configuration, version=compiler.version)
     was_run = bool(reproducer.recipe.runners)
-    device = device_for(configuration, wanted_device if was_run else "none", compiler.runner)
+    device = compiler.device(configuration, wanted_device if was_run else "none")
     limits = Limits(reproducer.recipe.cpu_seconds, reproducer.recipe.memory_bytes)
-    harness = Harness(configuration, compiler, None if isinstance(device, NoDevice) else device, limits)
+    harness = compiler.harness(configuration, device, limits)
 
     def answer(result: Recheck, detail: str = "") -> Rechecked:
         return Rechecked(compiler.version, result, detail.strip().partition("\n")[0])
 
+    if configuration.owner != reproducer.configuration.owner:
+        return answer(Recheck.COULD_NOT_RUN, f"it was found in {reproducer.configuration.compiler_title}")
+    if reproducer.program is None and configuration.compiler != IREE:
+        return answer(Recheck.COULD_NOT_RUN, "lpfuzz runs no script that it has not printed itself")
     if was_run and isinstance(device, NoDevice):
         return answer(Recheck.COULD_NOT_RUN, device.reason)
-    if was_run and (lacking := _lacking_formats(reproducer, compiler.version)):
+    if was_run and (lacking := _lacking_formats(reproducer, configuration.iree_release)):
         return answer(Recheck.COULD_NOT_RUN, f"this release has no {lacking}")
     if problem := what_is_broken(replace(harness, limits=Limits())):
         return answer(Recheck.COULD_NOT_RUN, problem)

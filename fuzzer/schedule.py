@@ -63,13 +63,14 @@ class Schedule:
             for index in indices:
                 program = candidates(space_at(options, start), options.seed, index, interest)[0]
                 source = source_of([Case(harnesses[0].configuration, program, ())])
-                (options.save_cases / f"{options.seed}-{index:06d}{source.suffix}").write_text(source.text)
+                (options.save_cases / f"{options.seed}-{index:06d}{source.suffix}").write_bytes(source.content)
 
     def _unit_size(self, lanes: Sequence[Lane], jobs: int) -> int:
         options, size = self._options, max(map(self._pack_size, lanes))
         if options.pack_size or not options.steer:
             return size
-        size = min(size, math.ceil(_UNIT_SECONDS / max(lane.seconds_per_program for lane in lanes)))
+        slowest = max(lane.seconds_per_program / lane.harness.slowness for lane in lanes)
+        size = min(size, math.ceil(_UNIT_SECONDS / slowest))
         if options.cases:
             # The last programs are shared out, so that no core ends early.
             size = min(size, math.ceil((options.cases - self._next_index) * len(lanes) / jobs))

@@ -7,7 +7,7 @@ from ..corpus.knowledge import Knowledge
 from ..generators.configuration import Configuration
 from ..generators.formats import F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, ElementType
 from ..generators.ops import CONSTANT
-from ..generators.printers.frontends import can_print
+from ..generators.printers.languages import language_of
 from ..generators.program import Program, assemble
 from ..generators.retyping import Formats
 from ..generators.space import ProgramSpace
@@ -37,7 +37,7 @@ def steer_around(case: Case, knowledge: Knowledge) -> Case | None:
         results = [node.result for node in nodes if node.result in wanted and node.op is not CONSTANT]
         program = assemble(nodes, results) if results else None
     frontend = case.configuration.frontend
-    if program is None or not program.op_names or not can_print(program, frontend):
+    if program is None or not program.op_names or not language_of(case.configuration).can_print(program):
         return None
     if program is case.program:
         return case

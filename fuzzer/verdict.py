@@ -9,17 +9,17 @@ import numpy as np
 from ..corpus.deviations import Deviation, applies_to, expect_despite
 from ..corpus.knowledge import Knowledge
 from ..corpus.outcomes import KINDS, Execution, Outcome
-from ..corpus.reproducer import Recipe, Reproducer, Result, Spot
+from ..corpus.reproducer import Reproducer, Result, Spot
 from ..corpus.tally import Tally
 from ..generators.configuration import Frontend
 from ..generators.expansion import nested
+from ..generators.printers.source import ENTRY_POINT
 from ..oracles.contracts import contract_for
 from ..oracles.eager import OracleError, check_against_eager
 from ..oracles.expectation import Coverage, Expectation, expect
 from ..oracles.library import INACCURACY_FACTOR
 from ..oracles.reference import reference
 from .devices.device import Outputs
-from .devices.runners import runners_for
 from .harness import Attempt, Harness, source_of
 
 _CONTRADICTED = "eager torch contradicts lpfuzz's oracle"
@@ -169,13 +169,7 @@ def reproducer_of(verdict: Verdict, harness: Harness) -> Reproducer:
         actual = attempt.outputs[0] if attempt.outputs else [None] * len(program.results)
         expected = expect(program, inputs, contract_for(configuration))
         results = tuple(map(Result, reference(program, inputs, configuration.frontend), expected, actual))
-    recipe = Recipe(
-        harness.compiler.describe(configuration),
-        harness.compiler.command(configuration),
-        runners_for(configuration) if device else (),
-        harness.limits.cpu_seconds,
-        harness.limits.memory_bytes,
-    )
+    recipe = harness.compiler.recipe(configuration, harness.limits, ENTRY_POINT if device else None)
     log = attempt.failure.log if attempt.failure else ""
     pack = attempt.pack
     listing = device.listing(pack.artifact) if device and pack and len(pack.cases) == 1 else ""
@@ -194,6 +188,7 @@ def reproducer_of(verdict: Verdict, harness: Harness) -> Reproducer:
         verdict.wrong,
         listing,
         python=source.python,
+        binary=source.binary,
     )
 
 

@@ -5,6 +5,10 @@ from enum import StrEnum
 
 from .targets import Target
 
+IREE, INDUCTOR, FLYDSL, COMMAND = COMPILERS = ("iree", "inductor", "flydsl", "command")
+_TITLES = {IREE: "IREE", INDUCTOR: "Inductor", FLYDSL: "FlyDSL"}
+
+EMULATE_PRECISION_CASTS = "--emulate_precision_casts"
 SMALL_FLOAT_EMULATION = "--iree-llvmgpu-enable-small-float-emulation"
 
 
@@ -13,12 +17,14 @@ class Frontend(StrEnum):
 
     LINALG = "linalg"
     TORCH = "torch"
+    FLYDSL = "flydsl"
+    ONNX = "onnx"
 
 
 @dataclass(frozen=True)
 class Configuration:
     target: Target
-    compiler: str = "iree"
+    compiler: str = IREE
     version: str = ""
     frontend: Frontend = Frontend.LINALG
     features: tuple[str, ...] = ()
@@ -34,7 +40,22 @@ class Configuration:
 
     @property
     def refused_formats(self) -> tuple[str, ...]:
-        return () if self.has_flag(SMALL_FLOAT_EMULATION) else self.target.refused_formats
+        return self.target.refused_formats if self.compiler == IREE and not self.has_flag(SMALL_FLOAT_EMULATION) else ()
+
+    @property
+    def iree_release(self) -> str:
+        """Another compiler reads what the newest IREE does, which is how a build without a number counts."""
+        return self.version if self.compiler == IREE else ""
+
+    @property
+    def compiler_title(self) -> str:
+        """A command's version starts with the name of its program."""
+        return _TITLES.get(self.compiler) or self.version.rpartition("+")[0]
+
+    @property
+    def owner(self) -> str:
+        """Whose bugs these are. Findings of two owners are never one."""
+        return f"{COMMAND} {self.compiler_title}" if self.compiler == COMMAND else self.compiler
 
     @property
     def label(self) -> str:

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from .choices import Choices
-from .configuration import SMALL_FLOAT_EMULATION, Configuration
+from .configuration import EMULATE_PRECISION_CASTS, INDUCTOR, IREE, SMALL_FLOAT_EMULATION, Configuration
 from .targets import Family, Target
 
 # The share of packs that get no flag, so that the default pipeline is always tested.
@@ -19,6 +19,7 @@ class Variation:
     """At most one of them is given."""
     percent: int
     suits: Callable[[Target], bool] = lambda _target: True
+    compiler: str = IREE
 
 
 def _on(*families: Family) -> Callable[[Target], bool]:
@@ -50,8 +51,10 @@ VARIATIONS = (
     Variation(("--iree-rocm-denormal-fp-math-f32=preserve-sign",), 10, _on(Family.ROCM)),
     # Older levels of the instruction set: v3 has AVX2, FMA and F16C, and v2 has none of them.
     Variation(_values("--iree-llvmcpu-target-cpu", "x86-64-v3", "x86-64-v2"), 25, _on_modern_x86_host),
+    Variation((EMULATE_PRECISION_CASTS,), 70, compiler=INDUCTOR),
+    # Scalar code, and AVX2 where the machine has wider vectors.
+    Variation(_values("--cpp.simdlen", "1", "256"), 25, _on_modern_x86_host, INDUCTOR),
 )
-_VARIATION_OF = {flag: each for each in VARIATIONS for flag in each.flags}
 
 
 def varied(configuration: Configuration, choices: Choices, unknown: Collection[str] = ()) -> Configuration:
@@ -65,7 +68,13 @@ def varied(configuration: Configuration, choices: Choices, unknown: Collection[s
 def with_flags(configuration: Configuration, flags: Iterable[str]) -> Configuration:
     """Adds those of the varied flags that suit the target. A flag that it has already keeps its value."""
     taken = {_name(each) for each in configuration.flags}
-    suiting = (each for each in flags if each in _VARIATION_OF and _VARIATION_OF[each].suits(configuration.target))
+    own = {
+        flag
+        for each in VARIATIONS
+        if each.compiler == configuration.compiler and each.suits(configuration.target)
+        for flag in each.flags
+    }
+    suiting = (each for each in flags if each in own)
     return replace(configuration, flags=(*configuration.flags, *(each for each in suiting if _name(each) not in taken)))
 
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
-from .configuration import Frontend
+from .configuration import IREE, Frontend
 from .errors import UserError
 from .formats import DEFAULT_FORMATS, F32, FLOATS, STORAGE, FloatFormat, parse_formats
 from .graph import Node, Spelling
 from .ops import Group, Op, parse_groups
+from .printers.languages import LANGUAGES, Language
 
 Wording = tuple[object, ...]
+_OR_LINALG = ", or give --frontend linalg"
 
 
 def wording_of(node: Node) -> Wording:
@@ -26,12 +29,14 @@ class ProgramSpace:
     frontend: Frontend = Frontend.LINALG
     unknown: frozenset[Op | Wording] = frozenset()
     """What the compiler under test cannot parse: whole ops, and ways to print one."""
+    compiler: str = IREE
 
     def __post_init__(self) -> None:
         if not self.formats or not self.groups or self.max_ops < 1:
             raise UserError("Programs need at least one type, one op group and one op.")
-        if self.is_torch and not self.suits_torch:
-            raise UserError("torch has too few of these types. Add a type, or give --frontend linalg.")
+        if not self.suits(self.language):
+            advice = _OR_LINALG * (self.compiler == IREE)
+            raise UserError(f"{self.language.name} has too few of these types and ops. Add some{advice}.")
         if not self.usable_groups:
             raise UserError("A cast needs a type besides f32. Add a type or an op group.")
 
@@ -51,35 +56,48 @@ class ProgramSpace:
         return self.frontend is Frontend.TORCH
 
     @property
-    def suits_torch(self) -> bool:
-        computed = [each for each in self.formats if each in FLOATS]
-        return bool(computed) and (self.groups != (Group.CAST,) or computed != [F32])
+    def language(self) -> Language:
+        return LANGUAGES[self.compiler, self.frontend]
+
+    def suits(self, language: Language) -> bool:
+        formats = [each for each in self.formats if each not in language.lacks]
+        groups = [each for each in self.groups if each in language.groups]
+        is_left_idle = groups == [Group.CAST] and formats == [F32] and len(self.formats) > 1
+        return bool(formats and groups) and not is_left_idle
 
     def has(self, op: Op) -> bool:
-        return not self.is_torch or op.torch is not None
+        return self.language.has(op)
 
     def can_say(self, node: Node) -> bool:
+        return self.language.says(node) and self._is_known(node)
+
+    def _is_known(self, node: Node) -> bool:
         inner = node.attributes.body.nodes if node.attributes.body else ()
-        return self.unknown.isdisjoint((node.op, wording_of(node))) and all(map(self.can_say, inner))
+        return self.unknown.isdisjoint((node.op, wording_of(node))) and all(map(self._is_known, inner))
 
-    @property
+    def _among(self, wanted: Iterable[FloatFormat]) -> tuple[FloatFormat, ...]:
+        return tuple(each for each in self.formats if each in wanted and each not in self.language.lacks)
+
+    @cached_property
     def compute_formats(self) -> tuple[FloatFormat, ...]:
-        return tuple(each for each in self.formats if each in FLOATS) or (F32,)
+        return self._among([each for each in FLOATS if each not in self.language.only_casts]) or (F32,)
 
-    @property
+    @cached_property
     def storage_formats(self) -> tuple[FloatFormat, ...]:
-        return () if self.is_torch else tuple(each for each in self.formats if each in STORAGE)
+        return self._among(STORAGE)
 
-    @property
+    @cached_property
     def cast_formats(self) -> tuple[FloatFormat, ...]:
         """Types of one width have no cast among them, so f32 joins them in casts and accumulators."""
-        formats = self.compute_formats
+        formats = self._among(FLOATS)
         return formats if len({each.width for each in formats}) > 1 or F32 in formats else (F32, *formats)
 
-    @property
+    @cached_property
     def usable_groups(self) -> tuple[Group, ...]:
         can_cast = len(self.cast_formats) > 1 or self.storage_formats
-        return tuple(group for group in self.groups if group is not Group.CAST or can_cast)
+        return tuple(
+            each for each in self.groups if each in self.language.groups and (each is not Group.CAST or can_cast)
+        )
 
 
 def _names(given: Iterable[str]) -> list[str]:

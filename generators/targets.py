@@ -64,8 +64,12 @@ TARGETS = {
 }
 
 
+# A user's command line chooses what it compiles for, and does not tell us.
+OF_A_COMMAND = Target("command", Family.CPU, "")
+
+
 def target_named(name: str) -> Target:
     try:
-        return TARGETS[name.strip().lower()]
+        return {**TARGETS, OF_A_COMMAND.name: OF_A_COMMAND}[name.strip().lower()]
     except KeyError:
         raise unknown_name("target", name, TARGETS) from None

@@ -1,7 +1,7 @@
 """Numeric contracts: the named freedoms that a configuration may take. Nothing else is allowed.
 
-Paths are in IREE's source, under compiler/src/iree/compiler/. tests/test_freedoms.py shows the
-compiler taking each freedom.
+Unless they name another project, paths are in IREE's source, under compiler/src/iree/compiler/.
+tests/test_freedoms.py shows a compiler taking each freedom.
 """
 
 import platform
@@ -9,8 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..generators.configuration import Configuration, Frontend
+from ..generators.configuration import EMULATE_PRECISION_CASTS, FLYDSL, INDUCTOR, IREE, Configuration, Frontend
 from ..generators.formats import BF16, F8E4M3FN, F16, F32, FP8, FloatFormat
+from ..generators.ops import ATTENTION, CONV, MATMUL, Op
 from ..generators.targets import Family
 
 
@@ -27,6 +28,8 @@ class Freedom:
     """Formats whose subnormals may become zero."""
     skips_casts: tuple[FloatFormat, ...] = ()
     """Formats to which an explicit cast may not round."""
+    flushes_beside: tuple[Op, ...] = ()
+    """Ops that bring `flushed-f32` to a program that holds one."""
     survives_strict: bool = False
 
 
@@ -34,12 +37,16 @@ def _everywhere(_configuration: Configuration) -> bool:
     return True
 
 
+def _in(*compilers: str) -> Callable[[Configuration], bool]:
+    return lambda configuration: configuration.compiler in compilers
+
+
 def _on_cpu(configuration: Configuration) -> bool:
-    return configuration.target.family is Family.CPU
+    return configuration.compiler == IREE and configuration.target.family is Family.CPU
 
 
 def _on_rocm(configuration: Configuration) -> bool:
-    return configuration.target.family is Family.ROCM
+    return configuration.compiler == IREE and configuration.target.family is Family.ROCM
 
 
 def _in_torch(configuration: Configuration) -> bool:
@@ -52,12 +59,13 @@ def _flushes_f32(configuration: Configuration) -> bool:
 
 def _has_arm_f16(configuration: Configuration) -> bool:
     if configuration.target.chip == "host":
-        return platform.machine() == "aarch64"
+        return _on_cpu(configuration) and platform.machine() == "aarch64"
     return not {"+fullfp16", "+sve2"}.isdisjoint(configuration.features)
 
 
 def _has_matrix_instructions(configuration: Configuration) -> bool:
-    return not _on_cpu(configuration) or "+bf16" in configuration.features
+    """Inductor hands bf16 matmuls to oneDNN, which uses them where the CPU has them."""
+    return configuration.compiler != FLYDSL and (not _on_cpu(configuration) or "+bf16" in configuration.features)
 
 
 REORDERED_SUMS = Freedom(
@@ -70,28 +78,28 @@ REORDERED_SUMS = Freedom(
 ABSORBED_ADDITION = Freedom(
     "absorbed-addition",
     "a value that is added to a sum becomes one of its terms",
-    "MLIR's canonicalisation of vector.contract, CanonicalizeContractAdd",
-    _everywhere,
+    "MLIR's canonicalisation of vector.contract, CanonicalizeContractAdd; Inductor's addmm",
+    _in(IREE, INDUCTOR),
     survives_strict=True,
 )
 DROPPED_ZERO_START = Freedom(
     "dropped-zero-start",
     "the +0 that a sum starts from is left out, so that a sum of negative zeros is -0",
     "MLIR's arith::getNeutralElement, which takes +0 for the identity of addf",
-    lambda configuration: not _on_cpu(configuration) or _in_torch(configuration),
+    lambda configuration: configuration.compiler != FLYDSL and (not _on_cpu(configuration) or _in_torch(configuration)),
     survives_strict=True,
 )
 FUSED_MULTIPLY_ADD = Freedom(
     "fused-multiply-add",
     "a product reaches an addition without being rounded",
     "Codegen/Common/AddFastMathFlags.cpp",
-    _everywhere,
+    _in(IREE),
 )
 WIDE_ACCUMULATOR = Freedom(
     "wide-accumulator",
     "a narrow accumulator is held in f32",
     "--iree-llvmcpu-skip-intermediate-roundings",
-    _everywhere,
+    lambda configuration: configuration.compiler != FLYDSL,
 )
 WIDE_BF16 = Freedom(
     "wide-bf16",
@@ -119,6 +127,22 @@ FLUSHED_BESIDE_ATTENTION = Freedom(
     "f32 and bf16 subnormals are flushed to zero in ops that are fused with attention",
     "setAttentionPipelineAttributes in Codegen/LLVMGPU/KernelConfig.cpp",
     _on_rocm,
+    flushes_beside=(ATTENTION,),
+)
+FLUSHED_IN_ONEDNN = Freedom(
+    "flushed-in-onednn",
+    "f32 and bf16 subnormals are flushed to zero in a program that holds a matmul, a convolution or attention",
+    "x86's vdpbf16ps and AMX, which oneDNN uses for bf16",
+    _in(INDUCTOR),
+    flushes_beside=(MATMUL, CONV, ATTENTION),
+)
+FUSED_IN_F32 = Freedom(
+    "fused-in-f32",
+    "f16 and bf16 values stay in f32 between fused ops, through explicit casts too",
+    "emulate_precision_casts in torch/_inductor/config.py",
+    lambda configuration: configuration.compiler == INDUCTOR and not configuration.has_flag(EMULATE_PRECISION_CASTS),
+    keeps_wide=(F16, BF16),
+    skips_casts=(F16, BF16),
 )
 FAST_MIN_MAX = Freedom(
     "fast-min-max",
@@ -155,6 +179,8 @@ FREEDOMS = (
     FAST_MIN_MAX,
     FLUSHED_F16,
     TRUNCATED_MATRIX_SUMS,
+    FLUSHED_IN_ONEDNN,
+    FUSED_IN_F32,
 )
 
 

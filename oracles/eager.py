@@ -30,17 +30,18 @@ def eager_outputs(program: Program, inputs: InputSet) -> tuple[np.ndarray, ...] 
     # A plain loop runs the same kernels, and saves compiling the body.
     module = instantiate(print_module([program]).text.replace("torch.while_loop(", "self.loop("))
     module.loop = _loop
-    tensors = (
-        torch.frombuffer(bytearray(each.tobytes()), dtype=getattr(torch, each.dtype.name)).reshape(each.shape)
-        for each in inputs
-    )
     try:
         with torch.no_grad(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            results = module(*tensors)
+            results = module(*map(as_tensor, inputs))
     except RuntimeError:
         return None
     return tuple(map(as_numpy, results))
+
+
+def as_tensor(array: np.ndarray) -> Any:
+    torch = load_torch()
+    return torch.frombuffer(bytearray(array.tobytes()), dtype=getattr(torch, array.dtype.name)).reshape(array.shape)
 
 
 def as_numpy(tensor: Any) -> np.ndarray:

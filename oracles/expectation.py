@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..generators.formats import ElementType, FloatFormat, IntType, to_f64
-from ..generators.ops import ATTENTION
 from ..generators.program import InputSet, Program
 from .allowed import AllowedSet
 from .application import Computed, Rule, evaluate
-from .contracts import FLUSHED_BESIDE_ATTENTION, FLUSHED_F32, Contract
+from .contracts import FLUSHED_F32, Contract
 from .rounding import rounded
 from .rules import apply_rule
 
@@ -93,7 +92,9 @@ class Expectation:
 
 def expect(program: Program, inputs: InputSet, contract: Contract, rule: Rule = apply_rule) -> tuple[Expectation, ...]:
     """The allowed set of each result. Another `rule` asks what a known bug would allow."""
-    if contract.grants(FLUSHED_BESIDE_ATTENTION) and any(node.op is ATTENTION for node in program.nodes):
+    if any(
+        node.op in each.flushes_beside for each in contract.freedoms if each.flushes_beside for node in program.nodes
+    ):
         contract = contract.granting(FLUSHED_F32)
     with np.errstate(all="ignore"):
         results = evaluate(program, [Computed(AllowedSet.exactly(each)) for each in inputs], contract, rule)

@@ -64,12 +64,12 @@ def _tie_loser(
 ) -> np.ndarray:
     """The least value that can be chosen in place of `winner` because both compare as zero, or NaN.
 
-    maxnumf may pick either zero, and so may torch. And a comparison that flushes sees subnormals as zero, while the
-    selection after it hands on the operand as it was.
+    maxnumf may pick either zero, and so may torch and ONNX. And a comparison that flushes sees subnormals as zero,
+    while the selection after it hands on the operand as it was.
     """
     edge = of.smallest_normal if of in contract.flushed else of.smallest_subnormal
     near_zero = (low < edge) & (high > -edge)
     tied = (np.abs(winner) < edge) & (near_zero.sum(axes) > 1)
-    if not skips_nan and contract.frontend is not Frontend.TORCH:
+    if not skips_nan and contract.frontend not in (Frontend.TORCH, Frontend.ONNX):
         tied &= (near_zero & ((low != 0) | (high != 0))).any(axes)
     return np.where(tied, least(np.where(near_zero, np.maximum(low, -edge), np.nan), axes), np.nan)

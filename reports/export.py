@@ -11,8 +11,9 @@ from ..corpus.diagnostics import diagnose
 from ..corpus.documents import reproducer_to_json
 from ..corpus.finding import Finding
 from ..corpus.outcomes import Execution, Outcome
-from ..corpus.reproducer import SOURCE_STEM, Reproducer, Runner, file_arguments
+from ..corpus.reproducer import SCRIPT_FILE, SOURCE_STEM, Reproducer, Runner, file_arguments
 from ..corpus.witness import witness_of
+from ..generators.configuration import COMMAND
 from ..oracles.contracts import contract_for
 from ..oracles.expectation import Expectation
 from .logs import excerpt
@@ -28,7 +29,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.filters.update(quote=shlex.quote, command=shlex.join, excerpt=excerpt)
+_TEMPLATES.filters.update(quote=shlex.quote, command=shlex.join, excerpt=excerpt, literal=repr)
 
 
 def export_finding(finding: Finding, folder: Path) -> None:
@@ -45,20 +46,6 @@ def export_finding(finding: Finding, folder: Path) -> None:
 def export_files(finding: Finding) -> dict[str, bytes]:
     reproducer = finding.reproducer
     source_file = SOURCE_STEM + reproducer.suffix
-    data: dict[str, bytes] = {source_file: reproducer.source.encode()}
-    for position, array in enumerate(reproducer.inputs):
-        data[f"input_{position}.bin"] = array.tobytes()
-    for position, result in enumerate(reproducer.results):
-        data[f"expected_{position}.bin"] = result.reference.tobytes()
-        data[f"allowed_{position}.txt"] = _allowed_patterns(result.expected).encode()
-        if result.actual is not None:
-            data[f"actual_{position}.bin"] = result.actual.tobytes()
-
-    if reproducer.python:
-        data[f"{SOURCE_STEM}.py"] = reproducer.python.encode()
-    if reproducer.listing:
-        data["kernels.s"] = reproducer.listing.encode()
-
     witness = witness_of(reproducer)
     rows = witness_rows(witness) if witness else []
     context = {
@@ -76,10 +63,27 @@ def export_files(finding: Finding) -> dict[str, bytes]:
         "witness_rows": rows,
         "freedoms": contract_for(reproducer.configuration).freedoms,
     }
-    texts = {name: _TEMPLATES.get_template(f"{name}.jinja").render(context) for name in ("run.sh", "report.md")}
+    # A script holds its own inputs and checks.
+    is_script = bool(reproducer.recipe.driver)
+    templates = {SCRIPT_FILE: SCRIPT_FILE, "run.sh": "run-script.sh"} if is_script else {"run.sh": "run.sh"}
+    templates["report.md"] = "report.md"
+    texts = {name: _TEMPLATES.get_template(f"{each}.jinja").render(context) for name, each in templates.items()}
+    texts |= {"kernels.s": reproducer.listing} if reproducer.listing else {}
     texts["log.txt"] = reproducer.log or "".join(f"{label}: {text}\n" for label, text in rows)
     texts["case.json"] = json.dumps(reproducer_to_json(reproducer), indent=1) + "\n"
-    return data | {name: text.encode() for name, text in texts.items()}
+    return ({} if is_script else _data_files(reproducer)) | {name: text.encode() for name, text in texts.items()}
+
+
+def _data_files(reproducer: Reproducer) -> dict[str, bytes]:
+    data = {SOURCE_STEM + reproducer.suffix: reproducer.binary or reproducer.source.encode()}
+    for position, array in enumerate(reproducer.inputs if reproducer.configuration.compiler != COMMAND else ()):
+        data[f"input_{position}.bin"] = array.tobytes()
+    for position, result in enumerate(reproducer.results):
+        data[f"expected_{position}.bin"] = result.reference.tobytes()
+        data[f"allowed_{position}.txt"] = _allowed_patterns(result.expected).encode()
+        if result.actual is not None:
+            data[f"actual_{position}.bin"] = result.actual.tobytes()
+    return data | ({SCRIPT_FILE: reproducer.python.encode()} if reproducer.python else {})
 
 
 def _runners(reproducer: Reproducer) -> list[Runner]:

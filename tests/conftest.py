@@ -1,9 +1,10 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from lpfuzz.fuzzer.compilers.iree import IreeCompiler
+from lpfuzz.fuzzer.compilers.choice import CompilerChoice
 from lpfuzz.fuzzer.lane import lanes_for
 from lpfuzz.fuzzer.limits import Limits
+from lpfuzz.generators.errors import MachineError
 from lpfuzz.generators.targets import TARGETS
 
 settings.register_profile(
@@ -14,8 +15,14 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def harness_for():
-    def make(target, strict=False, device="auto", variant=0):
-        return lanes_for(IreeCompiler.installed(), TARGETS[target], device, strict, Limits())[variant].harness
+    def make(target, strict=False, device="auto", variant=0, compiler="iree"):
+        try:
+            loaded = CompilerChoice(compiler).load()
+        except MachineError as error:
+            if compiler == "iree":
+                raise
+            pytest.skip(str(error))
+        return lanes_for(loaded, TARGETS[target], device, strict, Limits())[variant].harness
 
     return make
 

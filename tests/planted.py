@@ -59,10 +59,14 @@ class Quiet:
 
 def campaign(harness, database, cases, dtypes, ops, max_ops=4, seed=0, **options):
     """Runs a whole campaign in this process. Returns its progress and the database's findings."""
-    space = ProgramSpace.parse(dtypes, ops, max_ops)
+    own = harness.configuration
+    space = replace(ProgramSpace.parse(dtypes, ops, max_ops), compiler=own.compiler, frontend=own.frontend)
     with Store(database, create=True) as store:
         lanes = [Lane(harness, TargetProgress("test"))]
         progress = Campaign(
-            Options(seed, space, cases=cases, jobs=1, **{"vary_flags": False, **options}), lanes, store, Quiet()
+            Options(seed, space, cases=cases, jobs=1, **{"vary_flags": False, "frontends": (own.frontend,), **options}),
+            lanes,
+            store,
+            Quiet(),
         ).run(InlineExecutor())
         return progress, store.findings()

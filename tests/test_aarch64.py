@@ -17,7 +17,8 @@ from test_planted_miscompiles import ties_away_from_zero
 from lpfuzz.corpus.knowledge import Knowledge
 from lpfuzz.fuzzer.compilers.compiler import Artifact
 from lpfuzz.fuzzer.devices import hardware
-from lpfuzz.fuzzer.devices.selection import NoDevice, device_for
+from lpfuzz.fuzzer.devices.device import NoDevice
+from lpfuzz.fuzzer.devices.selection import device_for
 from lpfuzz.fuzzer.verdict import judge
 from lpfuzz.generators.configuration import Configuration
 from lpfuzz.generators.errors import MachineError

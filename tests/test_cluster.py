@@ -13,6 +13,7 @@ import pytest
 from processes import BIN, FAILING, PASSING, Running, are_gone, compilers_under, until
 
 from lpfuzz.fuzzer.cluster.admission import Setup, make_offer
+from lpfuzz.fuzzer.compilers.choice import CompilerChoice
 from lpfuzz.fuzzer.limits import Limits
 from lpfuzz.generators.errors import MachineError
 
@@ -85,7 +86,7 @@ def test_a_worker_with_another_lpfuzz_is_refused(cluster, tmp_path):
 
 
 def test_a_worker_with_another_compiler_is_refused():
-    setup = Setup(None, (("llvm-cpu", "auto"),), False, Limits(), (), ())
+    setup = Setup(CompilerChoice(), (("llvm-cpu", "auto"),), False, Limits(), (), ())
     with pytest.raises(MachineError, match=r"its compiler is iree 3\.\d+\.\d+, and ours iree 3.2.0"):
         make_offer(setup, setup.software() | {"compiler": "iree 3.2.0"})
 

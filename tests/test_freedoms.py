@@ -1,13 +1,14 @@
 """Each freedom has a probe, for which the real compiler gives a result that needs it."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from graphs import Graph, one_op
 
 from lpfuzz.oracles import contracts
-from lpfuzz.oracles.contracts import FREEDOMS, Contract, contract_for
+from lpfuzz.oracles.contracts import FREEDOMS, contract_for
 from lpfuzz.oracles.expectation import expect
 
 
@@ -61,6 +62,12 @@ PROBES = {
         one_op("maximumf", ("8xf32", np.nan), ("8xf32", 1)),
         None,
     ),
+    contracts.FUSED_IN_F32: ("inductor", kept_wide("bf16"), None),
+    contracts.FLUSHED_IN_ONEDNN: (
+        "inductor",
+        one_op("matmul", ("64x64xbf16", 1e-39), ("64x64xbf16", 1024), to="64x64xbf16", equation="mk,kn->mn"),
+        None,
+    ),
     contracts.FUSED_MULTIPLY_ADD: ("llvm-cpu", fused_multiply_add(), None),
     contracts.ABSORBED_ADDITION: ("llvm-cpu", absorbed_addition(), None),
     contracts.FLUSHED_F16: ("aarch64:1", one_op("addf", ("8xf16", 3e-5), ("8xf16", 3e-5)), None),
@@ -89,7 +96,10 @@ def test_the_compiler_takes_the_freedom(freedom, harness_for):
     setting, graph, in_order = PROBES[freedom]
     target, *flags = setting.split()
     target, _, variant = target.partition(":")
-    harness = harness_for(target, variant=int(variant or 0))
+    if freedom is contracts.FLUSHED_IN_ONEDNN and "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU has no bf16 instructions")
+    target, compiler = ("llvm-cpu", target) if target == "inductor" else (target, "iree")
+    harness = harness_for(target, variant=int(variant or 0), compiler=compiler)
     if harness.device is None:
         pytest.skip(f"{target} cannot run here; `lpfuzz doctor` says why")
     configuration = replace(harness.configuration, flags=(*harness.configuration.flags, *flags))
@@ -98,7 +108,7 @@ def test_the_compiler_takes_the_freedom(freedom, harness_for):
 
     assert not expect(graph.program(), graph.inputs(), contract)[0].rejects(actual).any()
     if in_order is None:
-        without = Contract(tuple(each for each in contract.freedoms if each is not freedom))
+        without = replace(contract, freedoms=tuple(each for each in contract.freedoms if each is not freedom))
         assert expect(graph.program(), graph.inputs(), without)[0].rejects(actual).all()
     else:
         assert (actual.astype(np.float64) != in_order).all()

@@ -8,7 +8,7 @@ from lpfuzz.corpus.knowledge import Knowledge
 from lpfuzz.corpus.outcomes import Recheck
 from lpfuzz.fuzzer.compilers.iree_builds import iree_named
 from lpfuzz.fuzzer.harness import source_of
-from lpfuzz.fuzzer.launch import fitted_to, prepare_lanes
+from lpfuzz.fuzzer.launch import prepare_lanes
 from lpfuzz.fuzzer.limits import Limits
 from lpfuzz.fuzzer.options import Options
 from lpfuzz.fuzzer.rechecking import bisect, recheck
@@ -54,7 +54,7 @@ def old():
 
 def test_what_a_release_cannot_parse_is_not_generated(old):
     (lane,) = prepare_lanes({TARGETS["llvm-cpu"]: "auto"}, False, Limits(), compiler=old)
-    options = fitted_to(old, lane, Options(0))
+    options = old.fitted(Options(0), lane.harness.configuration)
     programs = [generate_program(options.space, 0, index) for index in range(60)]
     assert "--iree-opt-level=O3" in options.unknown_flags
     assert {"exp", "for"} <= {name for each in programs for name in each.op_names}

@@ -73,10 +73,11 @@ class BundleWriter:
         if configuration not in self._sections:
             canary = replace(harness, device=None).alone(canary_case(configuration)).pack
             assert canary is not None, "the campaign began by compiling it"
+            recipe = harness.compiler.recipe(configuration, harness.limits)
             self._sections[configuration] = {
                 "configuration": configuration_to_json(configuration),
-                "build": harness.compiler.describe(configuration),
-                "compile_command": harness.compiler.command(configuration),
+                "build": recipe.build,
+                "compile_command": recipe.compile_command,
                 "canary": base64.b64encode(canary.artifact.data).decode(),
                 "packs": [],
             }

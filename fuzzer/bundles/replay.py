@@ -9,6 +9,7 @@ from ...corpus.case import Failure, joined
 from ...corpus.finding import Discovery
 from ...corpus.knowledge import Knowledge
 from ...corpus.outcomes import KINDS
+from ...corpus.reproducer import Recipe
 from ...corpus.signatures import Name, name_failure
 from ...corpus.tally import Tally
 from ...corpus.wrong_results import name_wrong_result
@@ -16,6 +17,7 @@ from ...generators.configuration import Configuration
 from ...generators.formats import to_f64
 from ...generators.printers.source import Source
 from ..compilers.compiler import Artifact
+from ..devices.runners import runners_for
 from ..harness import Attempt, Harness
 from ..limits import Limits
 from ..verdict import Verdict, judge, reproducer_of
@@ -28,19 +30,11 @@ class RecordedCompiler:
 
     section: Section
 
-    @property
-    def name(self) -> str:
-        return self.section.configuration.compiler
-
-    @property
-    def version(self) -> str:
-        return self.section.configuration.version
-
-    def describe(self, configuration: Configuration) -> str:
-        return self.section.build
-
-    def command(self, configuration: Configuration) -> tuple[str, ...]:
-        return self.section.compile_command
+    def recipe(self, configuration: Configuration, limits: Limits, function: str | None = None) -> Recipe:
+        runners = runners_for(configuration, function) if function else ()
+        return Recipe(
+            self.section.build, self.section.compile_command, runners, limits.cpu_seconds, limits.memory_bytes
+        )
 
     def shortcuts(self) -> tuple[()]:
         return ()

@@ -13,7 +13,8 @@ from ...corpus.tally import Progress, TargetProgress
 from ...generators.errors import MachineError, UserError
 from ..campaign import Observer
 from ..canary import require_working
-from ..devices.selection import NoDevice, check_device_fits, device_for
+from ..devices.device import NoDevice
+from ..devices.selection import check_device_fits, device_for
 from ..harness import Harness
 from ..launch import local_workers
 from .archive import Section

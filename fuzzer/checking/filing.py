@@ -9,7 +9,7 @@ from ...corpus.case import Case
 from ...corpus.finding import Discovery
 from ...corpus.knowledge import Knowledge, Lesson
 from ...corpus.outcomes import Execution
-from ...corpus.reproducer import Recipe, Reproducer, Result, Spot
+from ...corpus.reproducer import Reproducer, Result, Spot
 from ...corpus.signatures import name_source, symptom_of
 from ...corpus.witness import Witness, witness_of
 from ...generators.errors import UserError
@@ -21,7 +21,6 @@ from ...oracles.allowed import AllowedSet
 from ...oracles.expectation import Expectation
 from ...oracles.reference import reference
 from ..compilers.compiler import InvalidSourceError
-from ..devices.runners import runners_for
 from ..harness import Harness
 from ..reduction.mlir.edits import op_names_in
 from ..triage import TriageUnit
@@ -68,13 +67,7 @@ def as_reproducer(harness: Harness, found: Examination) -> Reproducer:
     """It holds the source as it is, and no graph."""
     sample, configuration = found.sample, found.configuration
     device, function = harness.device if found.artifact else None, sample.function or ENTRY_POINT
-    recipe = Recipe(
-        harness.compiler.describe(harness.configuration),
-        harness.compiler.command(configuration),
-        runners_for(configuration, function) if device else (),
-        harness.limits.cpu_seconds,
-        harness.limits.memory_bytes,
-    )
+    recipe = harness.compiler.recipe(configuration, harness.limits, function if device else None)
     wrong = found.wrong and found.run and Spot(found.run.imported.results.index(found.wrong.result), found.wrong.index)
     return Reproducer(
         configuration,
@@ -118,7 +111,7 @@ def witness_in(harness: Harness, found: Examination) -> Witness | None:
         return None
     references = reference(program, run.inputs, found.configuration.frontend)
     results = tuple(map(Result, references, found.expected, run.results))
-    recipe = Recipe("", (), (), harness.limits.cpu_seconds, harness.limits.memory_bytes)
+    recipe = harness.compiler.recipe(found.configuration, harness.limits)
     shown = Reproducer(
         found.configuration,
         program,

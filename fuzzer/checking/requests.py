@@ -19,7 +19,8 @@ from ..canary import require_working
 from ..compilers.compiler import InvalidSourceError
 from ..compilers.iree import IreeCompiler
 from ..compilers.iree_flags import cheap_flags
-from ..devices.selection import NoDevice, check_device_fits, device_for
+from ..devices.device import NoDevice
+from ..devices.selection import check_device_fits
 from ..harness import Harness
 from ..limits import ANY_ADDRESS_SPACE, Limits
 from .files import ELIDED_FLOAT, UserFile
@@ -82,11 +83,7 @@ def prepare(file: UserFile, wishes: Wishes, compiler: IreeCompiler) -> Request:
         features = own.features if target is own.target else ()
         strict = wishes.strict or own.strict
         configuration = Configuration(target, compiler.name, compiler.version, own.frontend, features, (), strict)
-        device = (
-            NoDevice(pasted.cannot_run)
-            if pasted.cannot_run
-            else device_for(configuration, wishes.device, compiler.runner)
-        )
+        device = NoDevice(pasted.cannot_run) if pasted.cannot_run else compiler.device(configuration, wishes.device)
         harness = Harness(configuration, replace(compiler, uses_threads=memory == ANY_ADDRESS_SPACE), None, limits)
         harnesses.append(harness if isinstance(device, NoDevice) else replace(harness, device=device))
         require_working(

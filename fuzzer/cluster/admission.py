@@ -7,7 +7,6 @@ import platform
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib import metadata
 from typing import Any
 
 from ...generators.configuration import Configuration, Frontend
@@ -15,7 +14,8 @@ from ...generators.errors import MachineError
 from ...generators.flags import VARIATIONS
 from ...generators.targets import target_named
 from ..canary import require_working
-from ..compilers.iree_builds import iree_named
+from ..compilers.choice import CompilerChoice
+from ..compilers.wheels import installed_version
 from ..harness import Harness
 from ..lane import Lane, lanes_for
 from ..limits import Limits
@@ -27,7 +27,7 @@ _LIBRARIES = ("iree-base-runtime", "ml_dtypes", "numpy")
 class Setup:
     """A campaign's compiler and devices, as the user named them. It holds no path that only one machine knows."""
 
-    iree: str | None
+    compiler: CompilerChoice
     devices: tuple[tuple[str, str], ...]
     """Each target, and the device that is asked for."""
     strict: bool
@@ -37,8 +37,8 @@ class Setup:
 
     def software(self) -> dict[str, str]:
         """What must be the same here and on the coordinator."""
-        compiler = iree_named(self.iree)
-        libraries = (*_LIBRARIES, *["torch"] * (Frontend.TORCH in self.frontends))
+        compiler = self.compiler.load()
+        libraries = (*_LIBRARIES, *(each for each in (Frontend.TORCH, Frontend.ONNX) if each in self.frontends))
         targets = [target_named(name) for name, _ in self.devices]
         return {
             "compiler": f"{compiler.name} {compiler.version}",
@@ -64,7 +64,7 @@ def make_offer(setup: Setup, software: Mapping[str, str]) -> Offer:
         require_working(harness, setup.flags)
         configuration = harness.configuration
         hardware[f"device for {configuration.label}"] = harness.device.name if harness.device else "none"
-        hardware[f"build for {configuration.target.name}"] = harness.compiler.describe(configuration)
+        hardware[f"build for {configuration.target.name}"] = harness.compiler.recipe(configuration, setup.limits).build
     return Offer(lanes, hardware)
 
 
@@ -95,7 +95,7 @@ def _own_harness(setup: Setup, configuration: Configuration, pack_flags: tuple[s
 
 @cache
 def _lanes_of(setup: Setup) -> list[Lane]:
-    compiler = iree_named(setup.iree)
+    compiler = setup.compiler.load()
     return [
         lane
         for name, device in setup.devices
@@ -104,8 +104,5 @@ def _lanes_of(setup: Setup) -> list[Lane]:
 
 
 def _version_of(name: str) -> str:
-    try:
-        # A local part, as in 2.13.0+cpu, only says which GPUs it was built for.
-        return metadata.version(name).partition("+")[0]
-    except metadata.PackageNotFoundError:
-        return "missing"
+    # A local part, as in 2.13.0+cpu, only says which GPUs it was built for.
+    return (installed_version(name) or "missing").partition("+")[0]

@@ -6,9 +6,11 @@ from typing import Any
 
 import click
 
+from ...generators.configuration import IREE
 from ...generators.errors import UserError
 from ..scratch import using_scratch
 from . import campaigns
+from .compilers import chosen_compiler
 from .shared import console, db_option, json_option
 
 
@@ -25,6 +27,8 @@ def bundle(output: Path, **given: Any) -> None:
     from ...reports.terminal import counted
     from ..bundles.archive import BundleWriter
 
+    if chosen_compiler(given).name != IREE:
+        raise UserError("A bundle holds IREE's modules, so it goes with no other compiler.")
     if not given["target"]:
         raise click.UsageError("Name the GPU that will run the bundle, such as --target gfx942 or --target sm_80.")
     if "torch" in given["frontend"]:

@@ -1,7 +1,6 @@
 """What `run`, `bundle` and `run-bundle` share: a campaign's options, its start and its summary."""
 
 import math
-import os
 import secrets
 import shlex
 import sys
@@ -14,17 +13,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...generators.configuration import Frontend
+from ...generators.configuration import COMPILERS, Frontend
 from ...generators.errors import UserError
 from ...generators.ops import Group
-from ...generators.releases import RELEASES, release_named
-from ...generators.targets import TARGETS, Target, target_named
-from .shared import DEFAULT_DB, console, db_option, iree_option, json_option, print_json, print_rich, with_options
+from ...generators.targets import TARGETS, Target
+from .compilers import build_options, chosen_compiler, frontends_for, targets_for
+from .shared import DEFAULT_DB, console, db_option, json_option, print_json, print_rich, with_options
 
 if TYPE_CHECKING:
     from ...corpus.store import Store
     from ...corpus.tally import Progress
-    from ...generators.space import ProgramSpace
     from ..campaign import PackKeeper
     from ..lane import Lane
     from ..options import Options
@@ -62,7 +60,7 @@ jobs_option = _count("--jobs", "Default: every usable core.")
 fail_on_new_option = _flag("--fail-on-new", "Exit 1 if there is a new finding.")
 
 _CAMPAIGN_OPTIONS = (
-    _names("--target", "T", f"Repeatable: {', '.join(TARGETS)}. Default: llvm-cpu."),
+    _names("--target", "T", f"Repeatable: {', '.join(TARGETS)}. Default: llvm-cpu, or gfx942 for FlyDSL."),
     click.option("--hours", type=_Duration(), metavar="H", help="The budget. With none, it runs until interrupted."),
     click.option("--minutes", type=_Duration(), metavar="M", help="The budget, added to --hours."),
     _count("--cases", "The budget, in programs."),
@@ -72,12 +70,13 @@ _CAMPAIGN_OPTIONS = (
     _names("--ops", "A,B", f"Op groups: {', '.join(Group)}. Default: all."),
     click.option(
         "--frontend",
-        type=click.Choice([each.value for each in Frontend]),
+        type=click.Choice([Frontend.LINALG.value, Frontend.TORCH.value]),
         multiple=True,
         help="How programs are written. Default: both, if torch is installed.",
     ),
-    click.option("--compiler", type=click.Choice(["iree"]), default="iree", help="The compiler under test."),
-    iree_option,
+    click.option("--compiler", type=click.Choice(COMPILERS), help="The compiler under test. Default: iree."),
+    build_options,
+    click.option("--format", type=click.Choice(["mlir", "onnx"]), help="What --command reads. Default: mlir."),
     _flag("--strict", "Grant no freedom that skips a rounding or flushes a value."),
     _count("--timeout", "CPU-seconds for one program's compile.", 86400, default=20, show_default=True, metavar="S"),
     _count("--memory", "Address space for one compile.", 4096, default=4, show_default=True, metavar="GIB"),
@@ -96,22 +95,18 @@ _CAMPAIGN_OPTIONS = (
 campaign_options = partial(with_options, _CAMPAIGN_OPTIONS)
 
 
-def targets_named(given: Sequence[str]) -> list[Target]:
-    return list(dict.fromkeys(target_named(name) for each in given for name in each.split(",")))
-
-
 def parse_campaign(given: dict[str, Any]) -> tuple[list[Target], "Options"]:
     from ...generators.space import ProgramSpace
     from ..options import Options, usable_cores
 
-    if given["iree"] and not Path(given["iree"]).is_dir() and os.sep not in given["iree"]:
-        release_named(given["iree"])
+    choice = chosen_compiler(given)
     space = ProgramSpace.parse(given["dtypes"] or None, given["ops"] or None)
     if stray := [each for each in given["flags"] if not each.startswith("-")]:
         raise UserError(f"{stray[0]!r} is no option. Compiler flags go after `--`, each as one word: --name=value.")
-    return targets_named(given["target"] or ["llvm-cpu"]), Options(
+    targets, frontends = targets_for(choice, given["target"]), frontends_for(choice, given["frontend"], space)
+    return targets, Options(
         seed=secrets.randbelow(10**9) if given["seed"] is None else given["seed"],
-        space=space,
+        space=replace(space, compiler=choice.name, frontend=frontends[0]),
         seconds=3600 * (given["hours"] or 0) + 60 * (given["minutes"] or 0) or None,
         cases=given["cases"],
         jobs=given["jobs"] or usable_cores(),
@@ -119,25 +114,9 @@ def parse_campaign(given: dict[str, Any]) -> tuple[list[Target], "Options"]:
         reduce=not given["no_reduce"],
         steer=not given["no_steer"],
         save_cases=given["save_cases"],
-        frontends=_frontends(given["frontend"] or _frontends_for(given["iree"]), space),
+        frontends=frontends,
         vary_flags=not given["no_vary_flags"],
     )
-
-
-def _frontends_for(iree: str | None) -> list[str]:
-    """Torch programs come from the installed importer, whose output an older release may not read."""
-    return [Frontend.LINALG] if iree in RELEASES[:-1] else []
-
-
-def _frontends(asked: Sequence[str], space: "ProgramSpace") -> tuple[Frontend, ...]:
-    from ...generators.printers.torch_import import has_torch, require_torch
-
-    if Frontend.TORCH in asked:
-        require_torch()
-        # It raises if torch has none of the types.
-        replace(space, frontend=Frontend.TORCH)
-    default = Frontend if has_torch() and space.suits_torch else [Frontend.LINALG]
-    return tuple(each for each in Frontend if each in (asked or list(default)))
 
 
 def run_campaign(
@@ -150,20 +129,21 @@ def run_campaign(
     from ...reports.live import CampaignView
     from ...reports.terminal import counted
     from ..campaign import Campaign
-    from ..compilers.iree_builds import iree_named
-    from ..launch import fitted_to, on_stop_signal, prepare_lanes, run_locally
+    from ..launch import on_stop_signal, prepare_lanes, run_locally
     from ..limits import Limits
 
     if options.save_cases:
         options.save_cases.mkdir(parents=True, exist_ok=True)
-    compiler, limits = iree_named(given["iree"]), Limits(given["timeout"], given["memory"] << 30)
+    choice = chosen_compiler(given)
+    compiler, limits = choice.load(), Limits(given["timeout"], given["memory"] << 30)
     errors = console(stderr=True)
     tell = partial(errors.print, soft_wrap=True)
 
     def announced(lanes: Sequence["Lane"], workers: str) -> CampaignView:
         names = ", ".join(dict.fromkeys(f"{lane.name} ({lane.harness.execution})" for lane in lanes))
+        subject = f"{lanes[0].harness.configuration.compiler_title} {compiler.version} for {names}"
         tell(
-            f"Fuzzing IREE {compiler.version} for {names}. Programs in {' and '.join(options.frontends)},"
+            f"Fuzzing {shlex.join(choice.command) or subject}. Programs in {' and '.join(options.frontends)},"
             f" seed {options.seed}, {workers}. Ctrl-C stops and keeps everything."
         )
         return CampaignView(errors, options.seconds, options.cases)
@@ -171,18 +151,17 @@ def run_campaign(
     if given.get("scheduler") is None:
         lanes = prepare_lanes(devices, given["strict"], limits, given["flags"], compiler)
         with announced(lanes, counted(options.jobs, "job")) as view:
-            return run_locally(fitted_to(compiler, lanes[0], options), lanes, store, view, keep)
+            return run_locally(compiler.fitted(options, lanes[0].harness.configuration), lanes, store, view, keep)
 
     from ..cluster.admission import Setup
     from ..cluster.joining import joined_cluster
 
-    iree = given["iree"] and (os.path.abspath(given["iree"]) if os.path.isdir(given["iree"]) else given["iree"])
     wanted = tuple((target.name, device) for target, device in devices.items())
-    setup, started = Setup(iree, wanted, given["strict"], limits, given["flags"], options.frontends), time.monotonic()
+    setup, started = Setup(choice, wanted, given["strict"], limits, given["flags"], options.frontends), time.monotonic()
     with joined_cluster(given["scheduler"], setup, options.seconds, tell) as pool:
         lanes = pool.first_offer.result().lanes
         with announced(lanes, f"on {given['scheduler']}") as view:
-            fitted = fitted_to(compiler, lanes[0], options)
+            fitted = compiler.fitted(options, lanes[0].harness.configuration)
             campaign = Campaign(fitted, lanes, store, view, seconds_spent=time.monotonic() - started)
             with on_stop_signal(campaign.stop):
                 return campaign.run(pool, lambda: min(pool.capacity(), given["jobs"] or sys.maxsize))

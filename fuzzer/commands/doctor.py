@@ -2,6 +2,8 @@
 
 import click
 
+from ...generators.configuration import FLYDSL, INDUCTOR
+from ...generators.errors import MachineError
 from ...generators.targets import TARGETS
 from ..scratch import using_scratch
 from .shared import db_option, json_option, print_json, print_rich
@@ -30,13 +32,24 @@ def doctor(as_json: bool, **_unused: object) -> None:
             "execution": lane.harness.execution,
             "note": problem or lane.progress.note,
         }
+    others = {name: _installed(name) for name in (INDUCTOR, FLYDSL)}
     if as_json:
-        print_json({"compiler": compiler.name, "version": compiler.version, "targets": targets})
+        print_json({"compiler": compiler.name, "version": compiler.version, "targets": targets, "others": others})
     else:
         click.echo(f"IREE {compiler.version}. Each target was tried with a small f32 program.\n")
         rows = [
             (name, each["execution"] if each["works"] else "broken", each["note"]) for name, each in targets.items()
         ]
         print_rich(plain_table(("Target", "Cases are", "Note"), rows))
+        click.echo("".join(f"\n--compiler {name}: {each['version'] or each['note']}" for name, each in others.items()))
     if not all(each["works"] for each in targets.values()):
         raise SystemExit(3)
+
+
+def _installed(name: str) -> dict[str, str | None]:
+    from ..compilers.choice import CompilerChoice
+
+    try:
+        return {"version": CompilerChoice(name).load().version, "note": ""}
+    except MachineError as error:
+        return {"version": None, "note": str(error)}

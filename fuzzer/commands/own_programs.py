@@ -11,7 +11,8 @@ import click
 
 from ...generators.errors import UserError
 from ..scratch import using_scratch
-from .campaigns import device_option, targets_named
+from .campaigns import device_option
+from .compilers import targets_named
 from .shared import DEFAULT_DB, db_option, iree_option, json_option, print_json, print_rich, with_options
 
 if TYPE_CHECKING:

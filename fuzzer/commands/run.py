@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from ...generators.configuration import FLYDSL, IREE
+from ...generators.errors import UserError
 from ..scratch import using_scratch
 from .campaigns import campaign_options, conclude, device_option, parse_campaign, run_campaign
 
@@ -19,6 +21,9 @@ def run(device: str, **given: Any) -> None:
     from ..devices.selection import check_device_fits
 
     targets, options = parse_campaign(given)
-    check_device_fits(device, targets)
+    if options.space.compiler == IREE:
+        check_device_fits(device, targets)
+    elif device not in ("auto", "none") and (options.space.compiler, device) != (FLYDSL, "emulator"):
+        raise UserError(f"--device {device} does not go with --compiler {options.space.compiler}.")
     with Store(given["db"], create=True) as store:
         conclude(run_campaign(dict.fromkeys(targets, device), options, store, given), store, given)

@@ -1,13 +1,24 @@
 """`lpfuzz mark`, `undo`, `recheck` and `bisect`: the commands that change where a finding stands."""
 
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ...corpus.outcomes import Recheck, Status
+from ...generators.configuration import COMMAND, IREE
+from ...generators.errors import MachineError, UserError
 from ..scratch import using_scratch
 from .campaigns import device_option
-from .shared import db_option, iree_option, json_option, print_json
+from .compilers import build_of, build_options
+from .shared import db_option, json_option, print_json
+
+if TYPE_CHECKING:
+    from ...corpus.reproducer import Reproducer
+    from ..compilers.choice import CompilerChoice
+    from ..compilers.toolchain import Toolchain
+    from ..rechecking import Rechecked
 
 
 @click.command()
@@ -54,28 +65,26 @@ def undo(db: Path, as_json: bool) -> None:
 
 @click.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1, type=int)
-@iree_option
+@build_options
 @device_option()
 @db_option
 @json_option
 @using_scratch()
-def recheck(ids: tuple[int, ...], iree: str | None, device: str, db: Path, as_json: bool) -> None:
+def recheck(ids: tuple[int, ...], device: str, db: Path, as_json: bool, **given: Any) -> None:
     """Run findings again: same, different, passes or could-not-run.
 
     One that passes on a compiler that is no older than its own becomes fixed. A fixed one that fails again is reopened.
     """
     from ...corpus.store import Store
-    from .. import rechecking
-    from ..compilers.iree_builds import iree_named
 
     results = []
     with Store(db) as store:
         chosen = [store.finding(each) for each in dict.fromkeys(ids)] or store.findings()
-        compiler = iree_named(iree)
         for finding in chosen:
-            found = rechecking.recheck(finding.reproducer, compiler, device)
+            found = _rechecked(finding.reproducer, given, device)
             with store.transaction():
-                store.add_recheck(finding, found.version, found.result, found.detail)
+                if found.version:
+                    store.add_recheck(finding, found.version, found.result, found.detail)
                 status = store.history.triage(finding.id).status
             results.append({"id": finding.id, "result": found.result, "detail": found.detail, "status": status})
             remarks = [f"now {status}"] * (status is not finding.status) + [found.detail[:160]] * bool(found.detail)
@@ -85,6 +94,27 @@ def recheck(ids: tuple[int, ...], iree: str | None, device: str, db: Path, as_js
         print_json(results)
     elif not results:
         click.echo(f"{db} has no findings yet.")
+
+
+def _rechecked(case: "Reproducer", given: dict[str, Any], device: str) -> "Rechecked":
+    from .. import rechecking
+
+    own = case.configuration
+    # A database may come from anywhere, so a command line in it is never run.
+    if own.compiler == COMMAND and given["command"] is None:
+        return rechecking.Rechecked("", Recheck.COULD_NOT_RUN, "give its command line with --command")
+    try:
+        compiler = _loaded(build_of(own.compiler, given, own.frontend))
+    except MachineError as error:
+        if own.compiler == IREE or given.get(own.compiler):
+            raise
+        return rechecking.Rechecked("", Recheck.COULD_NOT_RUN, str(error))
+    return rechecking.recheck(case, compiler, device)
+
+
+@cache
+def _loaded(choice: "CompilerChoice") -> "Toolchain":
+    return choice.load()
 
 
 @click.command()
@@ -103,6 +133,8 @@ def bisect(finding_id: int, db: Path, as_json: bool) -> None:
 
     with Store(db) as store:
         finding = store.finding(finding_id)
+        if (own := finding.reproducer.configuration).compiler != IREE:
+            raise UserError(f"bisect knows IREE's releases, and finding {finding_id} is in {own.compiler_title}.")
 
         def result_in(release: str) -> Recheck:
             found = rechecking.recheck(finding.reproducer, iree_named(release))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ...corpus.case import Failure
+from ...corpus.reproducer import Recipe
 from ...generators.configuration import Configuration
 from ...generators.printers.source import Source
 from ..limits import Limits
@@ -20,18 +21,8 @@ class InvalidSourceError(Exception):
 
 
 class Compiler(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def version(self) -> str: ...
-
-    def describe(self, configuration: Configuration) -> str:
-        """The exact build, for a bug report."""
-        ...
-
-    def command(self, configuration: Configuration) -> tuple[str, ...]:
-        """What a person types to compile an exported finding, in its folder."""
+    def recipe(self, configuration: Configuration, limits: Limits, function: str | None = None) -> Recipe:
+        """What a person does in the folder of an exported finding. `function` is the one that was run, if any."""
         ...
 
     def shortcuts(self) -> Sequence["Compiler"]:

@@ -10,17 +10,25 @@ from importlib import metadata, util
 from pathlib import Path
 
 from ...corpus.case import Failure
-from ...corpus.diagnostics import classify_exit
 from ...corpus.outcomes import Outcome
-from ...corpus.reproducer import MODULE_FILE, SOURCE_STEM
-from ...generators.configuration import Configuration
-from ...generators.errors import MachineError
+from ...corpus.reproducer import MODULE_FILE, SOURCE_STEM, Recipe
+from ...generators.configuration import IREE, Configuration
+from ...generators.errors import MachineError, UserError
+from ...generators.flags import VARIATIONS
 from ...generators.printers.source import Source
-from ...generators.releases import RELEASES, flag_in
+from ...generators.releases import RELEASES, flag_in, formats_lacking_in
+from ...generators.targets import Target, Variant
+from ..devices.device import Device, NoDevice
+from ..devices.runners import runners_for
+from ..devices.selection import device_for
 from ..limits import Finished, Limits, run_limited
+from ..options import Options
 from .backtraces import with_named_frames
 from .compiler import Artifact, InvalidSourceError
+from .endings import failure_of, without_folders
 from .iree_flags import cheap_flags, target_flags
+from .toolchain import Toolchain
+from .vocabulary import space_known_to
 
 _SOURCE_FILE = f"{SOURCE_STEM}.mlir"
 _ONE_THREAD = "--mlir-disable-threading"
@@ -33,23 +41,22 @@ _ENVIRONMENT = {
 }
 # We name frames ourselves, which is faster, and the same on every machine.
 _ENVIRONMENT["LLVM_DISABLE_SYMBOLIZATION"] = "1"
-_FOLDERS = re.compile(r"(?<![\w:/.])/(?:[\w.+@~-]+/)+")
-_NO_ROOM = re.compile("No space left on device|Disk quota exceeded|File too large|File size limit exceeded")
 _ERROR_LINE = re.compile(rf"^{re.escape(_SOURCE_FILE)}:(\d+):\d+: error", re.M)
 _UNLINKED_DISPATCH = re.compile(r"^>>> .*:\(\S*?(dispatch_\d+)", re.M)
 _DISPATCH_LINE = re.compile(rf'flow\.dispatch @\S*?(dispatch_\d+)::.*?"{re.escape(_SOURCE_FILE)}":(\d+)')
 
 
 @dataclass(frozen=True)
-class IreeCompiler:
+class IreeCompiler(Toolchain):
     executable: Path
     version: str
-    name: str = "iree"
     last_phase: str | None = None
     runner: Path | None = None
     """The `iree-run-module` that goes with it, if the installed runtime does not."""
     uses_threads: bool = False
     """For a large source. A campaign's workers have a core each."""
+
+    name = IREE
 
     @classmethod
     def installed(cls) -> "IreeCompiler":
@@ -61,8 +68,30 @@ class IreeCompiler:
                 return cls(executable, metadata.version("iree-base-compiler"))
         raise MachineError("IREE's compiler is not installed. Run: pip install iree-base-compiler")
 
-    def describe(self, configuration: Configuration) -> str:
-        return _describe(self, configuration)
+    def recipe(self, configuration: Configuration, limits: Limits, function: str | None = None) -> Recipe:
+        # Which CPU `host` means depends on the flags that choose one, and on no others.
+        choosing = tuple(each for each in configuration.flags if "-target-cpu" in each)
+        build = _describe(self, replace(configuration, flags=choosing))
+        runners = runners_for(configuration, function) if function else ()
+        return Recipe(build, self.command(configuration), runners, limits.cpu_seconds, limits.memory_bytes)
+
+    def device(self, configuration: Configuration, wanted: str) -> Device | NoDevice:
+        return device_for(configuration, wanted, self.runner)
+
+    def variants(self, target: Target) -> list[Variant]:
+        flags = [flag for each in target.variants for flag in each.flags]
+        unknown = self.unknown_flags(flags) if flags else ()
+        return [each for each in target.variants if set(each.flags).isdisjoint(unknown)]
+
+    def fitted(self, options: Options, configuration: Configuration) -> Options:
+        if self.version == RELEASES[-1]:
+            return options
+        formats = tuple(each for each in options.space.formats if each.name not in formats_lacking_in(self.version))
+        if not formats:
+            raise UserError(f"IREE {self.version} has none of these types.")
+        space = space_known_to(self.shortcuts()[0], configuration, replace(options.space, formats=formats))
+        unknown = self.unknown_flags(flag for each in VARIATIONS for flag in each.flags)
+        return replace(options, space=space, unknown_flags=unknown)
 
     def command(self, configuration: Configuration) -> tuple[str, ...]:
         overridden = {each.partition("=")[0] for each in configuration.flags}
@@ -91,17 +120,11 @@ class IreeCompiler:
         finished, module = self.invoke(source.text, configuration, limits, *own, *stop)
         if finished.status == 0:
             return Artifact(module)
-        log = finished.output
-        if finished.timed_out:
-            return Failure(Outcome.TIMEOUT, f"{log}Stopped after {limits.cpu_seconds:g} CPU-seconds.\n")
-        if finished.status < 0:
-            log += f"The compiler {finished.ending}.\n"
-        if finished.was_stopped:
-            return Failure(Outcome.UNCHECKED, f"the compiler {finished.ending}, sent by something else\n")
-        if cause := _NO_ROOM.search(log):
-            raise MachineError(f"The compiler cannot write its temporary files: {cause[0]}.")
-        outcome = classify_exit(log, crashed=finished.status < 0)
-        if outcome is Outcome.ERROR and "IR Dump After" not in log:
+        failure = failure_of(finished, limits)
+        log = failure.log
+        if failure.outcome in (Outcome.TIMEOUT, Outcome.UNCHECKED):
+            return failure
+        if failure.outcome is Outcome.ERROR and "IR Dump After" not in log:
             whole = replace(configuration, flags=tuple(e for e in configuration.flags if "--compile-to" not in e))
             parsed, _ = self.invoke(source.text, whole, limits, *_WORKER_FLAGS, "--compile-to=input")
             if parsed.status > 0 and "IR Dump After" not in parsed.output:
@@ -110,7 +133,7 @@ class IreeCompiler:
         if dispatches := _UNLINKED_DISPATCH.findall(log):
             is_located = not source.origins.keys().isdisjoint(lines)
             lines = lines if is_located else self._lines_of(dispatches, source, configuration, limits) or lines
-        return Failure(outcome, log, lines)
+        return replace(failure, lines=lines)
 
     def _lines_of(
         self, dispatches: Iterable[str], source: Source, configuration: Configuration, limits: Limits
@@ -130,7 +153,7 @@ class IreeCompiler:
             finished = run_limited(command, folder, limits, _ENVIRONMENT)
             written = (folder / MODULE_FILE).read_bytes() if (folder / MODULE_FILE).exists() else b""
         log = finished.output.replace(f"{self.executable.parent}/", "").replace(f"{name}/", "")
-        log = _FOLDERS.sub("", with_named_frames(log, self.executable))
+        log = without_folders(with_named_frames(log, self.executable))
         return Finished(finished.status, log, finished.timed_out), written
 
 

@@ -9,7 +9,6 @@ from ...generators.configuration import Configuration
 from ...generators.graph import Node
 from ...generators.ops import GATHER, Form, Group
 from ...generators.program import assemble
-from ...generators.releases import formats_lacking_in
 from ...generators.space import ProgramSpace, wording_of
 from ..harness import source_of
 from ..limits import Limits
@@ -19,11 +18,7 @@ from .compiler import Compiler, InvalidSourceError
 _PROGRAMS_PER_GROUP, _MATH_PROGRAMS = 80, 400
 
 
-def space_known_to(compiler: Compiler, configuration: Configuration, space: ProgramSpace) -> ProgramSpace:
-    lacking = formats_lacking_in(compiler.version)
-    space = replace(space, formats=tuple(each for each in space.formats if each.name not in lacking))
-    parser = compiler.shortcuts()[0]
-
+def space_known_to(parser: Compiler, configuration: Configuration, space: ProgramSpace) -> ProgramSpace:
     def unknown_among(nodes: list[Node]) -> list[Node]:
         try:
             cases = [Case(configuration, assemble([node], [node.result]), ()) for node in nodes]

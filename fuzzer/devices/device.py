@@ -26,6 +26,11 @@ class Call:
     function: str = ENTRY_POINT
 
 
+@dataclass(frozen=True)
+class NoDevice:
+    reason: str
+
+
 class Device(Protocol):
     """A device travels to the workers, so it is plain data. Its process belongs to the worker."""
 

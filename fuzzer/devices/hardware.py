@@ -39,6 +39,11 @@ def lack_of_hardware(configuration: Configuration) -> str | None:
     return f"this CPU lacks {', '.join(sorted(missing))}" if missing else None
 
 
+def cpu_name() -> str:
+    lines = (each.partition(":") for each in _text(Path("/proc/cpuinfo")).splitlines())
+    return next((name.strip() for key, _, name in lines if key.strip() == "model name"), platform.machine())
+
+
 def kfd_line(chip: str) -> str:
     """How the kernel driver lists the chip. The last two characters of its name are hexadecimal digits."""
     return f"gfx_target_version {int(chip[3:-2])}{int(chip[-2], 16):02}{int(chip[-1], 16):02}"

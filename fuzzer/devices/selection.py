@@ -1,7 +1,6 @@
 """Chooses the device that runs a configuration's code on this machine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from ...corpus.outcomes import Execution
@@ -9,18 +8,13 @@ from ...generators.configuration import Configuration
 from ...generators.errors import MachineError, UserError
 from ...generators.releases import DATED_RELEASE
 from ...generators.targets import TARGETS, Family, Target
-from .device import Device
+from .device import Device, NoDevice
 from .emulator import EmulatorDevice
 from .hardware import lack_of_hardware
 from .native import NativeDevice
 from .qemu_setup import launcher_for, runtime_release
 from .runners import DRIVERS
 from .tool import ToolDevice
-
-
-@dataclass(frozen=True)
-class NoDevice:
-    reason: str
 
 
 def _concerns(wanted: str, target: Target) -> bool:

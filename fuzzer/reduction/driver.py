@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from ...corpus.case import Case, Failure
 from ...corpus.knowledge import Knowledge
 from ...corpus.outcomes import OVER_A_CAP, Outcome
+from ...corpus.reproducer import Recipe
 from ...corpus.signatures import symptom_of
 from ...generators.configuration import Configuration
 from ...generators.printers.source import Source
@@ -32,19 +33,8 @@ class _RememberingCompiler:
     inner: Compiler
     answers: dict[tuple[str, Configuration], Artifact | Failure] = field(default_factory=dict)
 
-    @property
-    def name(self) -> str:
-        return self.inner.name
-
-    @property
-    def version(self) -> str:
-        return self.inner.version
-
-    def describe(self, configuration: Configuration) -> str:
-        return self.inner.describe(configuration)
-
-    def command(self, configuration: Configuration) -> tuple[str, ...]:
-        return self.inner.command(configuration)
+    def recipe(self, configuration: Configuration, limits: Limits, function: str | None = None) -> Recipe:
+        return self.inner.recipe(configuration, limits, function)
 
     def shortcuts(self) -> Sequence[Compiler]:
         return [_RememberingCompiler(each) for each in self.inner.shortcuts()]
@@ -56,7 +46,7 @@ class _RememberingCompiler:
                 self.answers[key] = self.inner.compile(source, configuration, limits)
             except InvalidSourceError as error:
                 # Another release may not know the op that a pass has put in.
-                if configuration.version == RELEASES[-1]:
+                if configuration.iree_release == RELEASES[-1]:
                     raise
                 self.answers[key] = Failure(Outcome.UNCHECKED, str(error))
         return self.answers[key]
@@ -68,7 +58,7 @@ class Reduction:
         device = harness.device if first.attempt.compiled else None
         self._harness = self._whole = replace(harness, compiler=_RememberingCompiler(harness.compiler), device=device)
         self._knowledge = knowledge
-        self._deadline = cpu_seconds_used() + cpu_seconds
+        self.limit_to(cpu_seconds)
         self._tried: set[tuple[Program, Configuration, bytes]] = set()
         self.best = first.narrowed()
         self.insists_on: Callable[[Verdict], bool] = lambda _verdict: True
@@ -107,7 +97,7 @@ class Reduction:
         self.limit_to(cpu_seconds)
 
     def limit_to(self, cpu_seconds: float) -> None:
-        self._deadline = cpu_seconds_used() + cpu_seconds
+        self._deadline = cpu_seconds_used() + cpu_seconds * self._whole.slowness
 
     def run(self, passes: Sequence[Pass]) -> bool:
         """Goes round the passes until none of them helps. Returns False if the time ran out first."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...corpus.case import Case
-from ...generators.configuration import Frontend
 from ...generators.graph import Spelling
+from ...generators.printers.languages import in_linalg
 from .plain_ops import respelled
 from .subject import Subject
 
@@ -18,6 +18,7 @@ def drop_flags(subject: Subject) -> Iterator[Case | None]:
 
 def leave_torch(subject: Subject) -> Iterator[Case | None]:
     """A bug that linalg shows too is not torch's, and joins the finding that linalg programs make."""
+    configuration = in_linalg(subject.case.configuration)
     for spelling in (Spelling.PLAIN, Spelling.GENERIC):
-        if case := subject.edited([respelled(each, spelling) for each in subject.program.nodes]):
-            yield replace(case, configuration=replace(case.configuration, frontend=Frontend.LINALG))
+        if configuration and (case := subject.edited([respelled(each, spelling) for each in subject.program.nodes])):
+            yield replace(case, configuration=configuration)

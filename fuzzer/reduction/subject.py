@@ -12,7 +12,7 @@ from ...generators.configuration import Frontend
 from ...generators.formats import I32
 from ...generators.graph import Node, Value
 from ...generators.ops import SCATTER, Form
-from ...generators.printers.frontends import can_print
+from ...generators.printers.languages import language_of
 from ...generators.program import InputSet, InvalidProgramError, Program, assemble
 from ...oracles.movement import UndefinedError
 from ...oracles.reference import reference_values
@@ -58,7 +58,7 @@ class Subject:
         known = {**self.arrays, **(arrays or {})}
         if not program.op_names or any(each in program.results or each not in known for each in program.inputs):
             return None
-        if not can_print(program, self.frontend):
+        if not language_of(self.case.configuration).can_print(program):
             return None
         for contents in (known, known | _first_indices(program, known)):
             inputs = tuple(contents[each] for each in program.inputs)

@@ -29,6 +29,12 @@ class Source:
     """By line number, from 1."""
     python: str = ""
     """For a torch program, the script that prints `text`."""
+    binary: bytes = b""
+    """The file that the compiler reads, if `text` only shows it."""
+
+    @property
+    def content(self) -> bytes:
+        return self.binary or self.text.encode()
 
 
 class Printer(Protocol):

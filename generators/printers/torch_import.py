@@ -14,13 +14,11 @@ from typing import Any
 from ..errors import MachineError
 from ..program import Program, side_by_side
 from .source import Source
-from .torch_module import CLASS_NAME, dtype_of, print_module
+from .torch_module import CLASS_NAME, example_inputs, print_module
 
 _FILE, _MODULE = "repro.py", "lpfuzz_repro"
 # Of an op with a result. The function and its return borrow the first op's.
 _LOCATION = re.compile(rf' *%.*?"{re.escape(_FILE)}":(\d+)')
-# torch.export takes the sizes 0 and 1 for constants, and equal sizes for one size.
-_EXAMPLE_SIZE = 3
 
 # The same steps as `_imported`, for an export's repro.py.
 _SCRIPT = """
@@ -92,10 +90,8 @@ def _imported(programs: tuple[Program, ...]) -> Source:
 
 def _examples(program: Program) -> tuple[str, str]:
     """The source of example inputs, and of their dynamic dimensions."""
-    sizes = {symbol: _EXAMPLE_SIZE + at for at, symbol in enumerate(program.symbols)}
-    tensors = (f"torch.ones({each.type.sized(sizes)}, dtype={dtype_of(each.element)}), " for each in program.inputs)
     dims = (
         ", ".join(f"{axis}: torch.export.Dim.DYNAMIC" for axis, dim in enumerate(each.shape) if isinstance(dim, str))
         for each in program.inputs
     )
-    return f"({''.join(tensors).rstrip()})", f"({' '.join(f'{{{each}}},' for each in dims)})" if sizes else "None"
+    return example_inputs(program), f"({' '.join(f'{{{each}}},' for each in dims)})" if program.symbols else "None"

@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from .. import ops
 from ..axes import WINDOWS, axis_labels
 from ..formats import ElementType, to_f64
 from ..graph import Node, Spelling, Value
 from ..ops import Form
-from ..program import Program
+from ..program import Program, side_by_side
 from .source import Origin, Source
 
 CLASS_NAME = "Model"
@@ -37,6 +38,8 @@ _MATMULS = {
 _TAKE_NUMBERS = (ops.ADDF, ops.SUBF, ops.MULF, ops.DIVF, ops.POWF)
 # torch refuses to export these in fp8. They mean the same in f32, which is what a model would write.
 _NOT_IN_FP8 = (ops.RMS_NORM, ops.ISFINITE)
+# torch takes the sizes 0 and 1 for constants, and equal sizes for one size.
+_EXAMPLE_SIZE = 3
 
 
 class NotInTorchError(ValueError):
@@ -67,16 +70,33 @@ def print_module(programs: Sequence[Program]) -> Source:
         returned += module.write(program, names, position)
     buffers = ["    def __init__(self):", "        super().__init__()", *module.buffers, ""] if module.buffers else []
     head = [*_HEADER, *buffers, f"    def forward(self, {', '.join(arguments)}):"]
-    lines = [*head, *(line for line, _ in module.lines), f"        return {_tuple(returned)}", ""]
+    lines = [*head, *(line for line, _ in module.lines), f"        return {tuple_of(returned)}", ""]
     origins = {number: origin for number, (_, origin) in enumerate(module.lines, start=len(head) + 1) if origin}
     return Source("\n".join(lines), ".py", origins)
 
 
-def _tuple(items: Sequence[object]) -> str:
+def print_script(programs: Sequence[Program]) -> Source:
+    """With the inputs to compile it for."""
+    module, whole = print_module(programs), side_by_side(programs)
+    axes = [tuple(axis for axis, dim in enumerate(each.shape) if isinstance(dim, str)) for each in whole.inputs]
+    return replace(
+        module, text=f"{module.text}\n\nEXAMPLES = {example_inputs(whole)}\nDYNAMIC_AXES = {tuple_of(axes)}\n"
+    )
+
+
+def example_inputs(program: Program) -> str:
+    """Zeros, since a compiler may run them, and 0 is an index into anything."""
+    sizes = {symbol: _EXAMPLE_SIZE + at for at, symbol in enumerate(program.symbols)}
+    return tuple_of(
+        [f"torch.zeros({each.type.sized(sizes)}, dtype={dtype_of(each.element)})" for each in program.inputs]
+    )
+
+
+def tuple_of(items: Sequence[object]) -> str:
     return f"({', '.join(map(str, items))}{',' * (len(items) == 1)})"
 
 
-def _number(element: ElementType, bits: int) -> str:
+def number_of(element: ElementType, bits: int) -> str:
     number = float(to_f64(element.from_bits(bits)))
     return repr(number) if math.isfinite(number) else f'float("{number}")'
 
@@ -96,7 +116,7 @@ class _Module:
         names = dict(zip(program.inputs, arguments, strict=True))
         sizes = {dim: f"{names[v]}.shape[{axis}]" for v in program.inputs[::-1] for axis, dim in enumerate(v.shape)}
         numbers = {
-            node.result: _number(node.result.element, node.attributes.bits)
+            node.result: number_of(node.result.element, node.attributes.bits)
             for node in program.nodes
             if node.op is ops.CONSTANT and node.attributes.bits is not None
         }
@@ -139,9 +159,9 @@ class _Module:
     def _buffer(self, node: Node) -> str:
         """Weights, which reach the compiler as a resource."""
         cycle, result, name = node.attributes.cycle or (), node.result.type, self._new_name("w")
-        numbers, count = ", ".join(_number(result.element, each) for each in cycle), math.prod(result.sized({}))
+        numbers, count = ", ".join(number_of(result.element, each) for each in cycle), math.prod(result.sized({}))
         values = f"torch.tensor([{numbers}]).repeat({math.ceil(count / len(cycle))})[:{count}]"
-        stored = f"{values}.reshape({_tuple(result.shape)}).to({dtype_of(result.element)})"
+        stored = f"{values}.reshape({tuple_of(result.shape)}).to({dtype_of(result.element)})"
         self.buffers.append(f"        self.{name} = {stored}")
         return f"self.{name}"
 
@@ -159,7 +179,7 @@ class _Module:
         # torch wants each round's values laid out as those before it, and to share no memory.
         self._line(f"return {counter} + 1, {', '.join(map(_own_copy, (*bounds, *following, *own[len(following) :])))}")
         self._indent = self._indent[4:]
-        starts = _tuple(["torch.zeros((), dtype=torch.int32)", *map(_own_copy, operands)])
+        starts = tuple_of(["torch.zeros((), dtype=torch.int32)", *map(_own_copy, operands)])
         test = f"lambda {parameters}: {counter} < {bounds[0] if bounds else node.attributes.count}"
         finals = self._new_name("final")
         self._line(f"{finals} = torch.while_loop({test}, {function}, {starts})")
@@ -182,7 +202,7 @@ def _expression(node: Node, operands: Sequence[str], shape: Sequence[object], nu
     given, dtype, template = node.attributes, dtype_of(node.result.element), node.op.torch or ""
     match node.op.form:
         case Form.CONSTANT:
-            return f"torch.full({_tuple(shape)}, {numbers[node.result]}, dtype={dtype})"
+            return f"torch.full({tuple_of(shape)}, {numbers[node.result]}, dtype={dtype})"
         case Form.COMPARE:
             return _COMPARISONS[given.predicate or ""].format(*operands)
         case Form.MATMUL | Form.CONV | Form.POOL:
@@ -202,7 +222,7 @@ def _expression(node: Node, operands: Sequence[str], shape: Sequence[object], nu
         case _ if node.op in _NOT_IN_FP8 and node.operands[0].element.width == 8:
             return f"{template.format(f'{operands[0]}.float()', **_axis_details(node))}.to({dtype})"
         case _:
-            return template.format(*operands, dtype=dtype, shape=_tuple(shape), **_axis_details(node))
+            return template.format(*operands, dtype=dtype, shape=tuple_of(shape), **_axis_details(node))
 
 
 def _axis_details(node: Node) -> dict[str, object]:
@@ -210,7 +230,7 @@ def _axis_details(node: Node) -> dict[str, object]:
     start, step = given.start or 0, given.step or 1
     details: dict[str, object] = {
         "axis": axis,
-        "axes": _tuple(given.axes or ()),
+        "axes": tuple_of(given.axes or ()),
         "before": ":, " * axis,
         "start": start,
         "step": step,
@@ -224,7 +244,7 @@ def _axis_details(node: Node) -> dict[str, object]:
     if node.op is ops.PAD:
         after = int(node.result.shape[axis]) - int(node.operands[0].shape[axis]) - start
         details["padding"] = (0, 0) * (node.result.type.rank - 1 - axis) + (start, after)
-        details["number"] = _number(node.result.element, given.bits or 0)
+        details["number"] = number_of(node.result.element, given.bits or 0)
     return details
 
 

@@ -37,7 +37,7 @@ def fitting(space: ProgramSpace, room: int) -> list[Motif]:
         motif
         for motif in MOTIFS.values()
         if motif.size <= room
-        and set(motif.groups) <= set(space.groups)
+        and set(motif.groups) <= set(space.usable_groups)
         and (can_narrow or Group.CAST not in motif.groups)
         and (motif.in_torch or not space.is_torch)
     ]

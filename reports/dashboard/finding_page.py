@@ -103,7 +103,7 @@ def _finding(store: Store, number: int) -> Finding:
 
 def _commands(case: Reproducer) -> list[str]:
     files = file_arguments(case.inputs, len(case.results))
-    runs = ([*runner.command, *files] for runner in case.recipe.runners[:1])
+    runs = ([*runner.command, *files] for runner in case.recipe.runners[:1] if not case.recipe.driver)
     return [shlex.join(each) for each in (case.recipe.compile_command, *runs)]
 
 

@@ -1,0 +1,136 @@
+"""Compilers that are Python libraries. Their source is a script, and a driver follows it.
+
+A driver defines `build()`, which compiles and leaves its files in the current folder, and `run(*tensors)`, which
+uses them in another process. The artifact is that folder. An export holds the same driver.
+"""
+
+import io
+import re
+import zipfile
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ...corpus.case import Failure
+from ...corpus.outcomes import Execution, Outcome
+from ...corpus.reproducer import SCRIPT_FILE, Recipe, Runner
+from ...generators.configuration import Configuration
+from ...generators.printers.source import Source
+from ..devices.device import Call, NoDevice, Outputs
+from ..forking import Library, Step
+from ..limits import ANY_ADDRESS_SPACE, Finished, Limits
+from .compiler import Artifact, InvalidSourceError
+from .endings import failure_of, without_folders
+from .toolchain import Toolchain
+
+_COMMAND = ("python3", SCRIPT_FILE)
+_LINE = re.compile(rf'{re.escape(SCRIPT_FILE)}(?:", line |"?:)(\d+)')
+# MLIR's diagnostics. A library may print one and go on as if nothing had happened.
+_DIAGNOSTIC = re.compile(r"\berror: ")
+# The script itself asks for a name that is not there.
+_MISSPELT = re.compile(
+    rf'File "{re.escape(SCRIPT_FILE)}", line .*\n(?:    .*\n)*((?:Attribute|Name|Syntax|Import|ModuleNotFound)Error.*)'
+)
+_UNMODELLED = re.compile(r"UnknownInstructionError: (.*)")
+_FAULT = re.compile(r"KernelFaultError: ([^:\n]*)")
+
+
+def driver_named(name: str, imports: Sequence[str], **values: object) -> str:
+    """Each value is given to a name at its top."""
+    text = (Path(__file__).with_name("drivers") / f"{name}.py.txt").read_text()
+    head = [*(f"import {each}" for each in imports), "", *(f"{key} = {value!r}" for key, value in values.items())]
+    return "\n".join([*head, "", "", text])
+
+
+class ScriptCompiler(Toolchain):
+    execution: Execution
+
+    @property
+    @abstractmethod
+    def library(self) -> Library: ...
+
+    @abstractmethod
+    def driver(self, configuration: Configuration) -> str: ...
+
+    @abstractmethod
+    def description(self) -> str:
+        """The exact build, for a bug report."""
+
+    def recipe(self, configuration: Configuration, limits: Limits, function: str | None = None) -> Recipe:
+        runners = (Runner("Python", "", _COMMAND, self.execution is Execution.EMULATED),) if function else ()
+        driver = self.driver(configuration)
+        return Recipe(self.description(), _COMMAND, runners, limits.cpu_seconds, limits.memory_bytes, driver)
+
+    def device(self, configuration: Configuration, wanted: str) -> "ScriptDevice | NoDevice":
+        return NoDevice("--device none was given") if wanted == "none" else ScriptDevice(self.library, self.execution)
+
+    def compile(self, source: Source, configuration: Configuration, limits: Limits) -> Artifact | Failure:
+        with TemporaryDirectory(prefix="lpfuzz-") as name:
+            folder = Path(name)
+            (folder / SCRIPT_FILE).write_text(f"{source.text}\n{self.driver(configuration)}", encoding="utf-8")
+            finished, _ = _perform(self.library, Step(folder, "build"), limits)
+            if finished.status == 0 and not _DIAGNOSTIC.search(finished.output):
+                return Artifact(_zipped(folder))
+        if misspelt := _MISSPELT.search(finished.output):
+            raise InvalidSourceError(misspelt[1])
+        failure = failure_of(finished, limits)
+        return replace(failure, lines=tuple(map(int, _LINE.findall(failure.log))))
+
+
+@dataclass(frozen=True)
+class ScriptDevice:
+    library: Library
+    execution: Execution
+
+    @property
+    def name(self) -> str:
+        return "emulator" if self.execution is Execution.EMULATED else "cpu"
+
+    def run(self, artifact: Artifact, calls: Sequence[Call], limits: Limits) -> list[Outputs] | Failure:
+        with TemporaryDirectory(prefix="lpfuzz-") as folder:
+            zipfile.ZipFile(io.BytesIO(artifact.data)).extractall(folder)
+            step = Step(Path(folder), "run", tuple(each.inputs for each in calls))
+            finished, outputs = _perform(self.library, step, replace(limits, memory_bytes=ANY_ADDRESS_SPACE))
+        if finished.status:
+            return replace(_failure_to_run(finished), call=len(outputs))
+        for number, (call, arrays) in enumerate(zip(calls, outputs, strict=True)):
+            found = [(each.shape, each.dtype) for each in arrays]
+            if call.results and found != (wanted := [(each.shape, each.element.dtype) for each in call.results]):
+                log = f"error: a result has the wrong shape or type\n{found} for {wanted}\n"
+                return Failure(Outcome.RUNTIME, log, call=number)
+        return outputs
+
+    def listing(self, artifact: Artifact) -> str:
+        from ..devices.amdgpu.listing import disassemble
+
+        files = zipfile.ZipFile(io.BytesIO(artifact.data))
+        return "\n".join(disassemble(files.read(each)) for each in files.namelist() if each.endswith(".hsaco"))
+
+    def reset(self) -> None:
+        """Every run has a process of its own."""
+
+
+def _perform(library: Library, step: Step, limits: Limits) -> tuple[Finished, list[Outputs]]:
+    finished, outputs = library.perform(step, limits)
+    return replace(finished, output=without_folders(finished.output.replace(f"{step.folder}/", ""))), outputs
+
+
+def _failure_to_run(finished: Finished) -> Failure:
+    log = finished.output
+    if finished.timed_out or finished.was_stopped:
+        # A run may compile again for other sizes, and the emulator is slow. Neither says that the program hangs.
+        return Failure(Outcome.UNCHECKED, f"the run {finished.ending}\n")
+    if unmodelled := _UNMODELLED.search(log):
+        return Failure(Outcome.UNCHECKED, f"the emulator does not model {unmodelled[1]}\n")
+    fault = _FAULT.search(log)
+    heading = f"the process {finished.ending}" if finished.status < 0 else fault and fault[1]
+    return Failure(Outcome.RUNTIME, f"error: {heading}\n{log}" if heading else log)
+
+
+def _zipped(folder: Path) -> bytes:
+    with zipfile.ZipFile(written := io.BytesIO(), "w") as files:
+        for path in folder.rglob("*"):
+            files.write(path, path.relative_to(folder))
+    return written.getvalue()
