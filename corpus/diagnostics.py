@@ -74,7 +74,11 @@ _CLEAN_UPS = (
         "an LLVM op's operand must be floating point",
         "a narrow float that nothing emulated reaches LLVM as an integer, whichever op holds it",
     ),
-    (r"'[\w.]+' op operand #\d+ (must be signless).*'si\d+'", r"an integer \1", "no op of arith takes a signed integer"),
+    (
+        r"'[\w.]+' op operand #\d+ (must be signless).*'si\d+'",
+        r"an integer \1",
+        "no op of arith takes a signed integer",
+    ),
     (r", see attribute: .*", "", "the attribute is printed in full"),
     (r"(0x[0-9a-f]+|\bt\d+): ", "", "SelectionDAG nodes have addresses or numbers"),
     (r"(Cannot select: )\S+ = (\S+).*", r"\1\2", "a node is printed with its type and operands"),
@@ -129,6 +133,10 @@ class Diagnosis:
     @property
     def is_generic(self) -> bool:
         return not self.frames and bool(_GENERIC.search(self.message) or self.leaves_an_op)
+
+    @property
+    def is_about_the_stack(self) -> bool:
+        return "stack allocation" in self.message
 
     @property
     def leaves_an_op(self) -> bool:

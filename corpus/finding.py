@@ -64,6 +64,8 @@ class Finding:
     first_fixed: str | None = None
     other_ops: tuple[str, ...] = ()
     """Ops that fail in the same way on their own."""
+    known_as: int | None = None
+    """Its number in the catalogue."""
 
     @property
     def status(self) -> Status:

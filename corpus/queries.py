@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ..generators.releases import age_key
+from .catalogue import number_of
 from .outcomes import KINDS, Outcome, Status
 
 OPEN = "open"
@@ -84,6 +85,11 @@ class Row:
     campaign_id: int
     first_seen: str
     last_seen: str
+    signature: str
+
+    @property
+    def known_as(self) -> int | None:
+        return number_of(self.signature)
 
 
 def selected_ids(connection: sqlite3.Connection, selection: Selection, including: int | None = None) -> list[int]:
@@ -104,7 +110,8 @@ def rows_of(connection: sqlite3.Connection, ids: Sequence[int]) -> list[Row]:
     """In the order given."""
     query = """
         select id, kind, status, title, hits, targets, ops, types, execution, flaky, reduced,
-            note, url, duplicate_of, campaign_id, first_seen, last_seen
+            note, url, duplicate_of, campaign_id, first_seen, last_seen,
+            (select signature from findings where findings.id = finding_list.id)
         from finding_list where id in (select value from json_each(?))"""
     rows = {}
     for number, kind, status, title, hits, targets, ops, types, how, flaky, reduced, *rest in connection.execute(

@@ -26,6 +26,7 @@ _WHAT_HAPPENS = {
     Outcome.ERROR: "fails to compile",
     Outcome.UNSUPPORTED: "is not supported",
 }
+_LOWERED_TOGETHER = {Form.CLASSIFY: "tests of a value's class", Form.SCALED_CAST: "scaled casts"}
 _OPS_IN_TITLE = 3
 _MESSAGE_IN_TITLE = 100
 _DETAILS = re.compile(
@@ -57,7 +58,10 @@ def name_failure(case: Case, failure: Failure, is_reduced: bool) -> Name:
     family = case.configuration.target.family
     parts = [case.configuration.owner, symptom_of(failure)]
     if diagnosis.leaves_an_op and is_reduced:
-        parts = [case.configuration.owner, failure.outcome, "not lowered", _left_over(case)]
+        parts = [case.configuration.owner, failure.outcome, "not lowered", _left_over(case, diagnosis)]
+    elif diagnosis.is_about_the_stack and case.program.symbols and is_reduced:
+        # No buffer of a size that is not known fits, whichever op asks for it.
+        parts += [family, "dynamic"]
     elif diagnosis.is_generic:
         # The ops of a program that is not reduced say nothing about the cause.
         parts += [family, _skeleton(case.program) if is_reduced else "not reduced"]
@@ -122,19 +126,21 @@ def _describe(node: Node) -> str:
     return f"{floats[0] if floats else source} {node.op}{' loop' * (node.op in (FOR, WHILE))}"
 
 
-def _left_over(case: Case) -> str:
+def _left_over(case: Case, diagnosis: Diagnosis) -> str:
     """A type that a whole dialect lacks is one omission. An op that every type lacks is another."""
-    node = case.program.all_nodes[-1]
-    if case.configuration.frontend is Frontend.TORCH:
+    nodes = case.program.all_nodes
+    node = next((each for each in nodes if each.op.mlir and f"'{each.op.mlir}'" in diagnosis.raw_message), nodes[-1])
+    if case.configuration.frontend is Frontend.TORCH and "'math.*'" not in diagnosis.message:
         return f"torch {node.op.kin}"
     is_small = any(
         isinstance(each.element, FloatFormat) and each.element.width <= 8 for each in (*node.operands, node.result)
     )
     if is_small and node.op in (EXTF, TRUNCF):
         return "casts of small floats"
-    is_plain = node.op.form in (Form.ARITHMETIC, Form.COMPARE, Form.REDUCE, Form.MATMUL) or "math." in node.op.mlir
-    dialect = "math" if "math." in node.op.mlir else "arithmetic"
-    return f"{dialect} on small floats" if is_small and is_plain else node.op.kin.name
+    is_math = "math." in node.op.mlir or "'math.*'" in diagnosis.message
+    if is_small and (is_math or node.op.form in (Form.ARITHMETIC, Form.COMPARE, Form.REDUCE, Form.MATMUL)):
+        return f"{'math' if is_math else 'arithmetic'} on small floats"
+    return _LOWERED_TOGETHER.get(node.op.form, node.op.kin.name)
 
 
 def _skeleton(program: Program) -> str:

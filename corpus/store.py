@@ -15,6 +15,8 @@ from ..generators.errors import MachineError, UserError
 from ..generators.formats import ALL_FORMATS, FloatFormat
 from ..generators.releases import age_key
 from .case import Case
+from .catalogue import number_of
+from .deviations import Liberty
 from .documents import (
     case_to_json,
     configuration_to_json,
@@ -263,12 +265,13 @@ class Store:
             row["first_bad"],
             row["first_fixed"],
             tuple(each for each in self._lone_ops(row["signature"]) if each not in json.loads(row["ops"])),
+            number_of(row["signature"]),
         )
 
     def _lone_ops(self, signature: str) -> list[str]:
         rows = self._db.execute("select document from lessons where signature = ?", [signature])
         lessons = (_lesson(signature, document) for (document,) in rows)
-        patterns = (each.pattern.op_names for each in lessons if isinstance(each, Trigger))
+        patterns = (each.pattern.op_names for each in lessons if not isinstance(each, Liberty))
         return sorted({names[0] for names in patterns if len(names) == 1})
 
     def _case_of(self, finding_id: int, role: str) -> Reproducer:

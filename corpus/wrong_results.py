@@ -1,9 +1,12 @@
 """Names a wrong result, and says which deviation it teaches."""
 
+import re
+
 import numpy as np
 
 from ..generators.axes import axis_labels
 from ..generators.configuration import Frontend
+from ..generators.formats import F32
 from ..generators.ops import CONSTANT, Form
 from ..generators.program import Program
 from ..oracles.allowed import AllowedSet
@@ -61,13 +64,23 @@ def name_wrong_result(reproducer: Reproducer, is_reduced: bool) -> tuple[Name, D
         return name(f"a program's {type_class} result {_ERRORS[error]}", "not reduced", type_class, error), None
 
     values, error = _classes(reproducer, program, spot, error)
-    last = program.nodes[-1].op
-    # A library function is one piece of code, whatever its type and whichever values it gets wrong.
-    parts = (
-        [last.kin.name] if last.is_approximate and len(program.op_names) == 1 else [_typed_ops(program), values, error]
-    )
+    parts = _what_is_wrong(program, values, error, in_torch)
     named = name(f"{describe_ops(program)} {_ERRORS[error]}{_VALUES[values]}", *parts, *["torch"] * in_torch)
     return named, Miscompile(named.signature, program, values, error, conditions)
+
+
+def _what_is_wrong(program: Program, values: ValueClass, error: ErrorClass, in_torch: bool) -> list[str]:
+    last, is_lone = program.nodes[-1], len(program.op_names) == 1
+    if is_lone and last.op.is_approximate:
+        # A library function is one piece of code, whichever values it gets wrong. Reduction widens every type that
+        # it can, so one that is still narrow is right in f32, and was not evaluated there.
+        return [last.op.kin.name if last.result.element is F32 or in_torch else "functions of narrow types"]
+    if is_lone and in_torch and last.op.form is Form.ARITHMETIC:
+        # linalg has it right, so the op's one lowering from torch is a formula that does not always hold.
+        return [last.op.kin.name]
+    # A tiny value may have become zero before its sign was lost.
+    is_tiny = (values, error) == (ValueClass.SUBNORMAL, ErrorClass.SIGN)
+    return [_typed_ops(program), ValueClass.ZERO if is_tiny else values, error]
 
 
 def _classes(reproducer: Reproducer, program: Program, spot: Spot, error: ErrorClass) -> tuple[ValueClass, ErrorClass]:
@@ -111,12 +124,14 @@ def _freedom_taken(reproducer: Reproducer, spot: Spot) -> Freedom | None:
 
 
 def _typed_ops(program: Program) -> str:
-    return ", ".join(
+    """One emulation serves all types of at most eight bits."""
+    typed = ", ".join(
         f"{'reduce ' * bool(node.op.combiner)}{node.op.kin}"
         f"({' '.join(each.element.type_class for each in node.operands)}) {node.result.element.type_class}"
         for node in program.all_nodes
         if node.op is not CONSTANT
     )
+    return re.sub(r"\bfp[46]\b", "fp8", typed)
 
 
 def _is_at_tie(reproducer: Reproducer, program: Program, spot: Spot) -> bool:

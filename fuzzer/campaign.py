@@ -5,7 +5,7 @@ import queue
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 from typing import Any, Protocol
@@ -74,6 +74,14 @@ class Campaign:
             lane = next((each for each in lanes if each.takes(reproducer.configuration)), None)
             if lane and (lane.harness.device or not reproducer.recipe.runners):
                 self._backlog.add(Suspect(case_id, lane, reproducer.outcome))
+
+    def seed(self, lane: Lane, cases: Iterable[Reproducer]) -> None:
+        """Gives triage failing cases that are none of the campaign's programs."""
+        for case in cases:
+            with self._store.transaction():
+                self._add_suspects(lane, [case], is_by_catch=True)
+            if self._stop_requested or self._is_past(0):
+                return
 
     def stop(self) -> None:
         """Ends the campaign at the next tick. A signal handler may call it."""

@@ -65,6 +65,8 @@ class Harness:
     """They make a compile cheaper. A case that is compiled alone does not get them."""
     slowness: float = 1
     """How many times longer than IREE the compiler takes. Budgets of time grow with it."""
+    baseline: "Harness | None" = None
+    """The same compiler for this machine's CPU, if this is for another kind of target."""
 
     @property
     def execution(self) -> Execution:

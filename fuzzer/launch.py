@@ -17,6 +17,7 @@ from .limits import Limits
 from .options import Options
 from .pool import LocalPool
 from .scratch import scratch_folder
+from .seeding import known_failures
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -41,6 +42,8 @@ def run_locally(
 ) -> Progress:
     campaign = Campaign(options, lanes, store, observer, keep)
     with local_workers(options.jobs, campaign.stop) as pool:
+        for lane in lanes if options.starts_from_catalogue else ():
+            campaign.seed(lane, known_failures(lane, options))
         return campaign.run(pool)
 
 

@@ -30,6 +30,7 @@ class Options:
     vary_flags: bool = True
     unknown_flags: frozenset[str] = frozenset()
     """Varied flags that the compiler under test lacks."""
+    starts_from_catalogue: bool = False
 
     def to_json(self) -> Json:
         return {

@@ -15,6 +15,7 @@ from ..corpus.triggers import Trigger
 from ..corpus.wrong_results import is_plainly_wrong, name_wrong_result
 from ..generators.configuration import Configuration
 from ..oracles.symptoms import ErrorClass
+from .attribution import known_bug_in_a_part, shared_with_baseline
 from .differential import compare
 from .harness import Harness
 from .learning import failing_kin, model_for, trigger_of
@@ -126,12 +127,17 @@ class TriageUnit:
         is_pattern = [isinstance(each, Trigger) and each.pattern == reproducer.program for each in lessons] == [True]
         return TriageReport(recorded.known, discovery, lessons, others, alike if is_pattern else ())
 
-    def _name_wrong_result(self, reduction: Reduction, is_reduced: bool) -> tuple[Name, Sequence[Lesson]]:
+    def _name_wrong_result(self, reduction: Reduction, is_reduced: bool) -> tuple[Name | str, Sequence[Lesson]]:
         reduction.run((*_REWRITING_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_OP_PASSES))
         self._prefer_ordinary_values(reduction)
         reduction.run((*_INPUT_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_OP_PASSES))
         name, deviation = name_wrong_result(reproducer_of(reduction.best, self.harness), is_reduced)
-        return name, [deviation] if deviation else []
+        if deviation is None:
+            return name, []
+        if isinstance(deviation, Miscompile) and (known := known_bug_in_a_part(reduction)):
+            return known, [replace(deviation, signature=known)]
+        name = shared_with_baseline(name, reduction.best, self.harness)
+        return name, [replace(deviation, signature=name.signature)]
 
     def _name_failure(self, reduction: Reduction, is_reduced: bool) -> tuple[Name | str, Sequence[Lesson]]:
         """A known finding is given by its signature alone, and not reduced beyond its trigger."""
@@ -139,7 +145,8 @@ class TriageUnit:
         def name_now() -> Name:
             attempt = reduction.best.attempt
             assert attempt.failure is not None
-            return name_failure(attempt.case, attempt.failure, is_reduced)
+            own = name_failure(attempt.case, attempt.failure, is_reduced)
+            return shared_with_baseline(own, reduction.best, self.harness) if is_reduced else own
 
         triggers = self._learn_from_failure(reduction)
         name = signature = self._known_signature(reduction) or name_now().signature

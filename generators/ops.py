@@ -72,7 +72,7 @@ class Op:
     identity: float = 0.0
     """Where a fold with this op starts. A format without infinity uses its largest value."""
     mirrors: "Op | None" = None
-    """The op that this one equals but for signs. Compilers lower the two with the same code."""
+    """The op that this one equals but for signs or a shift. Compilers lower the two with the same code."""
 
     def __repr__(self) -> str:
         return self.name
@@ -146,7 +146,9 @@ TRUNC = _arithmetic("math.trunc", 1, "torch.trunc({0})")
 ROUND = _arithmetic("math.round", 1, None)
 ROUNDEVEN = _arithmetic("math.roundeven", 1, "torch.round({0})")
 EXP, EXP2, EXPM1, LOG, LOG2, LOG10, LOG1P = map(_library, ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p"))
-SIN, COS, TAN, ASIN, ACOS, ATAN = map(_library, ("sin", "cos", "tan", "asin", "acos", "atan"))
+SIN = _library("sin")
+COS = _library("cos", mirrors=SIN)
+TAN, ASIN, ACOS, ATAN = map(_library, ("tan", "asin", "acos", "atan"))
 SINH, COSH, TANH, ASINH, ACOSH, ATANH = map(_library, ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"))
 SQRT, RSQRT, ERF, ERFC = map(_library, ("sqrt", "rsqrt", "erf", "erfc"))
 CBRT = _library("cbrt", torch=None)

@@ -62,6 +62,7 @@ def finding_json(finding: Finding) -> Json:
         "blame": reproducer.blame and {"op": reproducer.blame.op, "lines": reproducer.blame.lines},
         "pass": diagnose(reproducer.outcome, reproducer.log).pass_name or None,
         "other_ops": finding.other_ops,
+        "known": finding.known_as,
         "affects": list(map(asdict, reproducer.probes)),
         **{key: each or None for key, each in asdict(finding.triage).items()},
         "first_bad": finding.first_bad,

@@ -23,18 +23,20 @@ def counted(count: int, noun: str) -> str:
 
 
 def findings_table(findings: Sequence[Finding]) -> Table:
-    table = _table("ID", "Kind", "Status", "Hits", "Targets", "How", "Title")
-    for column in table.columns[:4]:
+    table = _table("ID", "Kind", "Status", "Known", "Hits", "Targets", "How", "Title")
+    for column in table.columns[:5]:
         column.no_wrap = True
     for finding in findings:
         hits = f"{sum(finding.hits.values()):,}"
         where = (" ".join(finding.hits), _SHORT_EXECUTION[finding.reproducer.execution])
-        table.add_row(str(finding.id), _kind(finding), finding.status, hits, *where, Text(finding.title))
+        known = Text(f"#{finding.known_as}", "dim") if finding.known_as else Text("no", "bold")
+        table.add_row(str(finding.id), _kind(finding), finding.status, known, hits, *where, Text(finding.title))
     return table
 
 
 def finding_line(finding: Finding) -> Text:
-    return Text.assemble(f"Finding {finding.id} (", _kind(finding), "): ", finding.title)
+    known = f", known bug {finding.known_as}" if finding.known_as else ""
+    return Text.assemble(f"Finding {finding.id} (", _kind(finding), known, "): ", finding.title)
 
 
 def finding_details(finding: Finding) -> Text:
@@ -98,6 +100,10 @@ def summary(progress: Progress, new_findings: Sequence[Finding], db_option: str)
         *(Text(line, "yellow") for line in _remarks(progress)),
         Text(f"\n{counted(len(new_findings), 'new finding')}, {progress.findings:,} in all.", "bold"),
     ]
+    if known := sum(each.known_as is not None for each in new_findings):
+        parts.append(
+            Text(f"The catalogue of known bugs has {known:,} of them, and lacks {len(new_findings) - known:,}.")
+        )
     if new_findings:
         parts.append(findings_table(new_findings))
     if not progress.findings:

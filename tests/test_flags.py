@@ -21,9 +21,11 @@ from lpfuzz.generators.formats import F32
 from lpfuzz.generators.targets import TARGETS
 from lpfuzz.oracles.contracts import FLUSHED_F32, contract_for
 
+FRONTENDS = (Frontend.LINALG, Frontend.TORCH)
+
 
 def blocks(target, *flags):
-    options, base = Options(0, frontends=tuple(Frontend)), Configuration(TARGETS[target], flags=flags)
+    options, base = Options(0, frontends=FRONTENDS), Configuration(TARGETS[target], flags=flags)
     return [configuration_at(options, number * BLOCK_SIZE, base) for number in range(300)]
 
 
@@ -32,7 +34,7 @@ def test_every_flag_is_reached_and_accepted(target, harness_for):
     harness = harness_for(target)
     suiting = [each.flags for each in VARIATIONS if each.suits(TARGETS[target])]
     assert {flag for each in blocks(target) for flag in each.flags} == {flag for each in suiting for flag in each}
-    assert {each.frontend for each in blocks(target) if not each.flags} == set(Frontend)
+    assert {each.frontend for each in blocks(target) if not each.flags} == set(FRONTENDS)
     for turn in range(max(map(len, suiting))):
         configuration = replace(harness.configuration, flags=tuple(each[turn % len(each)] for each in suiting))
         assert what_is_broken(replace(harness, configuration=configuration)) is None

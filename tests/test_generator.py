@@ -83,7 +83,7 @@ def test_the_default_mix_reaches_every_op_and_way_to_print_it(sample):
     assert {(F16, F32), (F16, F16), (F8E4M3FN, BF16)} <= {(n.operands[0].element, n.result.element) for n in matmuls}
 
 
-@pytest.mark.parametrize("frontend", Frontend)
+@pytest.mark.parametrize("frontend", [Frontend.LINALG, Frontend.TORCH])
 def test_every_motif_is_reached(frontend, monkeypatch):
     used, build = Counter(), motifs.build
     monkeypatch.setattr(motifs, "build", lambda motif, draft: (used.update([motif]), build(motif, draft)))

@@ -96,3 +96,19 @@ def test_what_a_type_lacks_is_one_finding_and_what_an_op_lacks_another():
         != signature("erfc", "f32")
         != signature("cbrt", "f32")
     )
+
+
+def left_over(graph, op):
+    log = f"error: failed to legalize operation '{op}' that was explicitly marked illegal\n"
+    return name_failure(graph.case(Configuration(TARGETS["llvm-cpu"])), Failure(Outcome.ERROR, log), True).signature
+
+
+def test_an_op_that_is_left_over_is_the_one_that_the_log_names():
+    graph = one_op("erfc", ("f32",))
+    alone = left_over(graph, "math.erfc")
+    graph.op("negf", graph.nodes[-1].result)
+    assert left_over(graph, "math.erfc") == alone
+
+
+def test_the_tests_of_a_class_are_lowered_together():
+    assert len({left_over(one_op(op, ("f32",), to="i1"), f"math.{op}") for op in ("isnan", "isinf")}) == 1

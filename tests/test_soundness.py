@@ -34,7 +34,7 @@ def assert_allowed(program, expected, outputs):
             pytest.fail(f"{output[index]} at {index} is outside {allowed.ranges_at(index)} in {program}")
 
 
-@pytest.mark.parametrize("frontend", Frontend)
+@pytest.mark.parametrize("frontend", [Frontend.LINALG, Frontend.TORCH])
 @pytest.mark.parametrize("group", Group)
 def test_the_reference_of_each_group_is_allowed(group, frontend):
     space = ProgramSpace(groups=(Group.CAST, group), max_ops=5, frontend=frontend)

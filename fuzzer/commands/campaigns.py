@@ -116,6 +116,7 @@ def parse_campaign(given: dict[str, Any]) -> tuple[list[Target], "Options"]:
         save_cases=given["save_cases"],
         frontends=frontends,
         vary_flags=not given["no_vary_flags"],
+        starts_from_catalogue=given.get("known", False),
     )
 
 

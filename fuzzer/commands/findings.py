@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from ...corpus.outcomes import KINDS, Outcome, Status
-from .shared import console, db_option, json_option, print_json, print_rich
+from .shared import console, db_option, findings_in, json_option, known_option, print_json, print_rich
 
 
 @click.command()
@@ -15,15 +15,15 @@ from .shared import console, db_option, json_option, print_json, print_rich
     type=click.Choice([each.value for each in Status], case_sensitive=False),
     help="Only this status.",
 )
+@known_option
 @db_option
 @json_option
-def findings(kind: str | None, status: str | None, db: Path, as_json: bool) -> None:
+def findings(kind: str | None, status: str | None, known: bool, db: Path, as_json: bool) -> None:
     """List findings, most severe first."""
-    from ...corpus.store import Store
     from ...reports.json_output import finding_json
     from ...reports.terminal import findings_table
 
-    with Store(db) as store:
+    with findings_in(db, known) as store:
         found = store.findings(Outcome(kind) if kind else None, Status(status) if status else None)
     if as_json:
         print_json([finding_json(each) for each in found])
@@ -35,15 +35,15 @@ def findings(kind: str | None, status: str | None, db: Path, as_json: bool) -> N
 
 @click.command()
 @click.argument("finding_id", metavar="ID", type=int)
+@known_option
 @db_option
 @json_option
-def show(finding_id: int, db: Path, as_json: bool) -> None:
+def show(finding_id: int, known: bool, db: Path, as_json: bool) -> None:
     """Show one finding."""
-    from ...corpus.store import Store
     from ...reports.json_output import finding_json
     from ...reports.terminal import finding_details
 
-    with Store(db) as store:
+    with findings_in(db, known) as store:
         finding = store.finding(finding_id)
     if as_json:
         print_json(finding_json(finding))
@@ -61,16 +61,16 @@ def show(finding_id: int, db: Path, as_json: bool) -> None:
     type=click.Path(file_okay=False, path_type=Path),
     help="Gets a folder for each finding.",
 )
+@known_option
 @db_option
 @json_option
-def export(ids: tuple[int, ...], everything: bool, output: Path, db: Path, as_json: bool) -> None:
+def export(ids: tuple[int, ...], everything: bool, output: Path, known: bool, db: Path, as_json: bool) -> None:
     """Write reproducers that are ready to file."""
-    from ...corpus.store import Store
     from ...reports.export import export_finding
 
     if bool(ids) == everything:
         raise click.UsageError("Name the findings to export, or give --all, but not both.")
-    with Store(db) as store:
+    with findings_in(db, known) as store:
         chosen = store.findings() if everything else [store.finding(each) for each in dict.fromkeys(ids)]
     for finding in chosen:
         export_finding(finding, output / str(finding.id))

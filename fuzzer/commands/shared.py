@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,9 @@ import click
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+    from ...corpus.catalogue import Catalogue
+    from ...corpus.store import Store
 
 DEFAULT_DB = Path("lpfuzz.db")
 # Wide enough that a table in a file or a pipe keeps each row on one line.
@@ -25,6 +29,7 @@ db_option = click.option(
 iree_option = click.option(
     "--iree", metavar="X", help="A release, installed into a cache on first use, or a folder that holds iree-compile."
 )
+known_option = click.option("--known", is_flag=True, help="Use the catalogue of known bugs in place of the database.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on standard output.")
 
 
@@ -32,6 +37,15 @@ def with_options(options: Sequence[Callable[..., Any]], command: Callable[..., A
     for option in reversed(options):
         command = option(command)
     return command
+
+
+@contextmanager
+def findings_in(db: Path, known: bool) -> Iterator["Store | Catalogue"]:
+    from ...corpus.catalogue import Catalogue
+    from ...corpus.store import Store
+
+    with nullcontext(Catalogue()) if known else Store(db) as source:
+        yield source
 
 
 def print_json(document: Any) -> None:

@@ -1,5 +1,6 @@
 """`lpfuzz mark`, `undo`, `recheck` and `bisect`: the commands that change where a finding stands."""
 
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from ...generators.errors import MachineError, UserError
 from ..scratch import using_scratch
 from .campaigns import device_option
 from .compilers import build_of, build_options
-from .shared import db_option, json_option, print_json
+from .shared import db_option, findings_in, json_option, known_option, print_json
 
 if TYPE_CHECKING:
     from ...corpus.reproducer import Reproducer
@@ -67,10 +68,11 @@ def undo(db: Path, as_json: bool) -> None:
 @click.argument("ids", metavar="[ID]...", nargs=-1, type=int)
 @build_options
 @device_option()
+@known_option
 @db_option
 @json_option
 @using_scratch()
-def recheck(ids: tuple[int, ...], device: str, db: Path, as_json: bool, **given: Any) -> None:
+def recheck(ids: tuple[int, ...], device: str, known: bool, db: Path, as_json: bool, **given: Any) -> None:
     """Run findings again: same, different, passes or could-not-run.
 
     One that passes on a compiler that is no older than its own becomes fixed. A fixed one that fails again is reopened.
@@ -78,14 +80,15 @@ def recheck(ids: tuple[int, ...], device: str, db: Path, as_json: bool, **given:
     from ...corpus.store import Store
 
     results = []
-    with Store(db) as store:
+    with findings_in(db, known) as store:
         chosen = [store.finding(each) for each in dict.fromkeys(ids)] or store.findings()
         for finding in chosen:
             found = _rechecked(finding.reproducer, given, device)
-            with store.transaction():
-                if found.version:
+            status = finding.status
+            if isinstance(store, Store) and found.version:
+                with store.transaction():
                     store.add_recheck(finding, found.version, found.result, found.detail)
-                status = store.history.triage(finding.id).status
+                    status = store.history.triage(finding.id).status
             results.append({"id": finding.id, "result": found.result, "detail": found.detail, "status": status})
             remarks = [f"now {status}"] * (status is not finding.status) + [found.detail[:160]] * bool(found.detail)
             line = f"{finding.id:>4}  {found.result:<13}  {finding.title}" + "".join(f" ({each})" for each in remarks)
@@ -94,6 +97,8 @@ def recheck(ids: tuple[int, ...], device: str, db: Path, as_json: bool, **given:
         print_json(results)
     elif not results:
         click.echo(f"{db} has no findings yet.")
+    elif len(results) > 1:
+        click.echo(", ".join(f"{n} {each}" for each, n in Counter(each["result"] for each in results).most_common()))
 
 
 def _rechecked(case: "Reproducer", given: dict[str, Any], device: str) -> "Rechecked":

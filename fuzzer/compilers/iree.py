@@ -17,10 +17,11 @@ from ...generators.errors import MachineError, UserError
 from ...generators.flags import VARIATIONS
 from ...generators.printers.source import Source
 from ...generators.releases import RELEASES, flag_in, formats_lacking_in
-from ...generators.targets import Target, Variant
+from ...generators.targets import Family, Target, Variant, target_named
 from ..devices.device import Device, NoDevice
 from ..devices.runners import runners_for
 from ..devices.selection import device_for
+from ..harness import Harness
 from ..limits import Finished, Limits, run_limited
 from ..options import Options
 from .backtraces import with_named_frames
@@ -77,6 +78,13 @@ class IreeCompiler(Toolchain):
 
     def device(self, configuration: Configuration, wanted: str) -> Device | NoDevice:
         return device_for(configuration, wanted, self.runner)
+
+    def harness(self, configuration: Configuration, device: Device | NoDevice, limits: Limits) -> Harness:
+        own = super().harness(configuration, device, limits)
+        if configuration.target.family is Family.CPU:
+            return own
+        on_cpu = Configuration(target_named("llvm-cpu"), self.name, self.version, strict=configuration.strict)
+        return replace(own, baseline=self.harness(on_cpu, self.device(on_cpu, "auto"), limits))
 
     def variants(self, target: Target) -> list[Variant]:
         flags = [flag for each in target.variants for flag in each.flags]

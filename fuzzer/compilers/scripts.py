@@ -31,7 +31,8 @@ _LINE = re.compile(rf'{re.escape(SCRIPT_FILE)}(?:", line |"?:)(\d+)')
 _DIAGNOSTIC = re.compile(r"\berror: ")
 # The script itself asks for a name that is not there.
 _MISSPELT = re.compile(
-    rf'File "{re.escape(SCRIPT_FILE)}", line .*\n(?:    .*\n)*((?:Attribute|Name|Syntax|Import|ModuleNotFound)Error.*)'
+    rf'File "{re.escape(SCRIPT_FILE)}", line .*\n(?:    .*\n|.*, in __getattr__\n)*'
+    r"((?:Attribute|Name|Syntax|Import|ModuleNotFound)Error.*)"
 )
 _UNMODELLED = re.compile(r"UnknownInstructionError: (.*)")
 _FAULT = re.compile(r"KernelFaultError: ([^:\n]*)")

@@ -20,6 +20,8 @@ _PROGRAMS_PER_GROUP, _MATH_PROGRAMS = 80, 400
 
 def space_known_to(parser: Compiler, configuration: Configuration, space: ProgramSpace) -> ProgramSpace:
     def unknown_among(nodes: list[Node]) -> list[Node]:
+        if not nodes:
+            return []
         try:
             cases = [Case(configuration, assemble([node], [node.result]), ()) for node in nodes]
             parser.compile(source_of(cases), configuration, Limits())

@@ -40,11 +40,17 @@ def open_up_op(subject: Subject) -> Iterator[Case | None]:
         yield _one_op(subject, TRUNCF, [F32.cast(exact_result(node, operands))], F32, element)
         if node.op.form in (Form.REDUCE, Form.MATMUL):
             yield from _steps_of_fold(subject, node, operands)
-        if node.op in _SAME_AS:
-            yield _one_op(subject, _SAME_AS[node.op], operands, element, element)
+        for part in PARTS.get(node.op, ()):
+            yield _one_op(subject, part, [element.cast(to_f64(each)) for each in operands], element, element)
 
 
-_SAME_AS = {ops.SINCOS_SIN: ops.SIN, ops.SINCOS_COS: ops.COS}
+PARTS = {
+    ops.SINCOS_SIN: (ops.SIN,),
+    ops.SINCOS_COS: (ops.COS,),
+    ops.TAN: (ops.SIN, ops.COS),
+    ops.FPOWI: (ops.POWF,),
+}
+"""The functions that compilers build another from."""
 
 
 def _steps_of_fold(subject: Subject, node: Node, operands: list[np.ndarray]) -> Iterator[Case | None]:

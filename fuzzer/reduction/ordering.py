@@ -12,6 +12,7 @@ from ...generators.graph import Node, Spelling
 from ...generators.ops import CONSTANT, EXTF, PREDICATES, TRUNCF, Form
 from ...generators.sketch import bits_of
 from ...oracles.sums import lowest_bit
+from .opening import PARTS
 
 # An op may give way to one that it is made of: a reduction to its combiner, and that to a cast.
 _FORM_COST = {Form.CONSTANT: 1, Form.REDUCE: 4, Form.MATMUL: 5, Form.ATTENTION: 6}
@@ -45,7 +46,7 @@ def size_of(case: Case) -> tuple[float, ...]:
 
 
 def _cost(node: Node) -> int:
-    return 1 if node.op in (EXTF, TRUNCF) else _FORM_COST.get(node.op.form, 2) + (node.op.mlir == "math.sincos")
+    return 1 if node.op in (EXTF, TRUNCF) else _FORM_COST.get(node.op.form, 2) + (node.op in PARTS)
 
 
 def _oddness(node: Node) -> int:

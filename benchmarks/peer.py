@@ -1,0 +1,113 @@
+"""NNSmith through `torch.export` into IREE, for llvm-cpu. It needs: pip install nnsmith==0.1.0
+
+    python benchmarks/peer.py --minutes 5 --keep cases
+
+It has its own defaults: five ops, its search for inputs, and its tolerances against eager torch. The CPU time starts
+after its first, cached look at which ops torch has. A failure is called low-precision if it goes when f16 becomes f32.
+"""
+
+import argparse
+import contextlib
+import io
+import itertools
+import logging
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from iree.compiler.extras.fx_importer import FxImporter
+from nnsmith.graph_gen import model_gen
+from nnsmith.materialize.torch import TorchModelCPU
+from nnsmith.narrow_spec import auto_opset
+from nnsmith.util import set_seed
+
+from lpfuzz.corpus.case import Failure
+from lpfuzz.corpus.signatures import symptom_of
+from lpfuzz.fuzzer.compilers.compiler import InvalidSourceError
+from lpfuzz.fuzzer.compilers.iree import IreeCompiler
+from lpfuzz.fuzzer.limits import Limits
+from lpfuzz.fuzzer.stopwatch import cpu_seconds_used
+from lpfuzz.generators.configuration import Configuration, Frontend
+from lpfuzz.generators.printers.source import Source
+from lpfuzz.generators.targets import target_named
+
+CONFIGURATION = Configuration(target_named("llvm-cpu"), frontend=Frontend.TORCH)
+
+
+def generated(opset: Any, seed: int) -> tuple[str, list[np.ndarray], list[np.ndarray]]:
+    """A program as MLIR, its inputs, and eager torch's results."""
+    set_seed(seed)
+    model = TorchModelCPU.from_gir(model_gen(opset, seed=seed, max_elem_per_tensor=65536).make_concrete())
+    model.refine_weights()
+    oracle = model.make_oracle()
+    inputs = list(oracle.input.values())
+    network, importer = model.native_model, FxImporter()
+    # Its checks for NaN depend on the data, which cannot be exported.
+    network.check_intermediate_numeric, network.debug_numeric = False, lambda _tensors: None
+    importer.import_frozen_program(torch.export.export(network, tuple(map(torch.from_numpy, inputs))))
+    return str(importer.module), inputs, list(oracle.output.values())
+
+
+def compiled(text: str) -> bytes | str:
+    """The module, or the symptom."""
+    try:
+        answer = IreeCompiler.installed().compile(Source(text, ".mlir"), CONFIGURATION, Limits())
+    except InvalidSourceError:
+        return "the parser or verifier refuses it"
+    return symptom_of(answer) if isinstance(answer, Failure) else answer.data
+
+
+def verdict_on(text: str, inputs: list[np.ndarray], wanted: list[np.ndarray]) -> str:
+    from iree import runtime
+
+    if isinstance(module := compiled(text), str):
+        is_narrow = "f16" in text and "resource" not in text and compiled(text.replace("f16", "f32")) != module
+        return module + " (low-precision)" * is_narrow
+    try:
+        results = runtime.load_vm_flatbuffer(module, driver="local-sync")["main"](*inputs)
+    except (ValueError, IndexError, RuntimeError):
+        return "the runtime refuses its types"
+    for found, expected in zip(results if isinstance(results, tuple | list) else [results], wanted, strict=True):
+        actual = (
+            np.asarray(found).view(expected.dtype) if found.dtype.itemsize == expected.itemsize else np.asarray(found)
+        )
+        if not (close := np.isclose(actual, expected, 1e-2, 1e-3, equal_nan=True)).all():
+            first = f"{actual[~close].flat[0]} for {expected[~close].flat[0]}"
+            return f"mismatch in {expected.dtype}, {(~close).sum()} of {close.size} elements, such as {first}"
+    return "pass"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=5, help="of CPU time")
+    parser.add_argument("--keep", type=Path, help="a folder for the programs that fail")
+    given = parser.parse_args()
+
+    warnings.simplefilter("ignore")
+    logging.disable(logging.CRITICAL)
+    torch.set_num_threads(1)
+    TorchModelCPU.add_seed_setter()
+    opset, verdicts, started = auto_opset(TorchModelCPU), Counter[str](), cpu_seconds_used()
+    for seed in itertools.takewhile(lambda _: cpu_seconds_used() - started < 60 * given.minutes, itertools.count()):
+        try:
+            with contextlib.redirect_stderr(io.StringIO()):
+                text, inputs, wanted = generated(opset, seed)
+        except Exception as error:
+            verdicts[f"not exported: {type(error).__name__}"] += 1
+            continue
+        verdict = verdict_on(text, inputs, wanted)
+        verdicts[verdict] += 1
+        if given.keep and verdict != "pass":
+            given.keep.mkdir(exist_ok=True)
+            (given.keep / f"{seed}.mlir").write_text(f"// {verdict}\n{text}")
+    programs = sum(count for each, count in verdicts.items() if not each.startswith("not exported"))
+    print(f"{programs} programs reached IREE, {programs / (cpu_seconds_used() - started):.2f} for each CPU-second")
+    for verdict, count in verdicts.most_common():
+        print(f"{count:5}  {verdict}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+"""How many planted miscompiles lpfuzz's oracle catches, beside plain comparisons on the same programs and inputs.
+
+    python benchmarks/planted.py --programs 1000 --each 16
+
+Every program first goes through the real compiler. An oracle that objects there, to elements that the contract allows,
+has raised a false alarm, and gets no credit for objecting to that program with a plant in it.
+"""
+
+import argparse
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from plants import PLANTS, Rewrite
+
+from lpfuzz.corpus.case import Case
+from lpfuzz.corpus.catalogue import number_of
+from lpfuzz.corpus.knowledge import Knowledge
+from lpfuzz.fuzzer.harness import Attempt, Harness, source_of
+from lpfuzz.fuzzer.launch import prepare_lanes
+from lpfuzz.fuzzer.limits import Limits
+from lpfuzz.fuzzer.triage import TriageUnit
+from lpfuzz.fuzzer.verdict import judge, reproducer_of
+from lpfuzz.generators.builder import generate_program
+from lpfuzz.generators.formats import to_f64
+from lpfuzz.generators.inputs import generate_inputs
+from lpfuzz.generators.space import ProgramSpace
+from lpfuzz.generators.targets import target_named
+from lpfuzz.oracles.reference import reference
+
+SPACE = ProgramSpace.parse("f32,f16,bf16", "arithmetic,cast,compare,math,reduce,matmul,softmax", 4)
+PACK_SIZE = 16
+POOL_SIZE = 4000
+# Those of torch.testing.assert_close.
+RELATIVE_TOLERANCES = {"float32": 1.3e-6, "float16": 1e-3, "bfloat16": 1.6e-2}
+
+
+@dataclass
+class Planted:
+    inner: Any
+    rewrite: Rewrite
+
+    def compile(self, source: Any, *settings: Any) -> Any:
+        return self.inner.compile(replace(source, text=self.rewrite(source.text)), *settings)
+
+
+def comparing(agree: Callable[[np.ndarray, np.ndarray, str], Any]) -> Callable[[Attempt], bool]:
+    def objects(attempt: Attempt) -> bool:
+        wanted = (reference(attempt.case.program, each) for each in attempt.case.input_sets)
+        pairs = zip(itertools.chain(*attempt.outputs or ()), itertools.chain(*wanted), strict=True)
+        with np.errstate(all="ignore"):
+            return not all(agree(to_f64(a), to_f64(b), b.dtype.name) for a, b in pairs)
+
+    return objects
+
+
+ORACLES: dict[str, Callable[[Attempt], bool]] = {
+    "lpfuzz": lambda attempt: judge(attempt, Knowledge()).wrong is not None,
+    "Exact": comparing(
+        lambda a, b, _: np.where(np.isnan(b), np.isnan(a), (a == b) & (np.signbit(a) == np.signbit(b))).all()
+    ),
+    "`allclose`, torch's": comparing(
+        lambda a, b, name: np.allclose(a, b, RELATIVE_TOLERANCES.get(name, 0), 1e-5, True)
+    ),
+    "`allclose`, NNSmith's": comparing(lambda a, b, _: np.allclose(a, b, 1e-2, 1e-3, True)),
+}
+
+
+def run(harness: Harness, cases: Sequence[Case]) -> Iterator[Attempt]:
+    """Those that compile and run."""
+    for start in range(0, len(cases), PACK_SIZE):
+        yield from (each for each in harness.packed(list(cases[start : start + PACK_SIZE]))[0] if each.outputs)
+
+
+def explain(harness: Harness, attempts: Sequence[Attempt]) -> None:
+    """lpfuzz's own alarms on the real compiler are triaged, so that they can be read."""
+    knowledge = Knowledge()
+    for attempt in attempts:
+        while (verdict := judge(attempt, knowledge)).wrong:
+            report, before = TriageUnit(harness, knowledge, reproducer_of(verdict, harness), True)(), knowledge
+            for lesson in report.lessons:
+                knowledge = knowledge.with_lesson(lesson)
+            if found := report.discovery:
+                print(f"  known bug {number_of(found.name.signature)}: {found.name.title}")
+            if knowledge is before:
+                break
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--programs", type=int, default=1000, help="for false alarms, besides those that plants change")
+    parser.add_argument("--each", type=int, default=16, help="programs for each plant")
+    parser.add_argument("--seed", type=int, default=1)
+    given = parser.parse_args()
+
+    harness = prepare_lanes({target_named("llvm-cpu"): "auto"}, False, Limits())[0].harness
+    programs = (generate_program(SPACE, given.seed, index) for index in range(POOL_SIZE))
+    pool = [Case(harness.configuration, e, generate_inputs(e, given.seed, at)) for at, e in enumerate(programs)]
+    texts = [source_of([each]).text for each in pool]
+    changed = {
+        name: [case for case, text in zip(pool, texts, strict=True) if rewrite(text) != text][: given.each]
+        for name, rewrite in PLANTS.items()
+    }
+    wanted = {id(each): each for each in itertools.chain(pool[: given.programs], *changed.values())}
+    real = list(run(harness, list(wanted.values())))
+    alarms = {name: {id(each.case) for each in real if objects(each)} for name, objects in ORACLES.items()}
+    legal = {id(each.case) for each in real} - alarms["lpfuzz"]
+
+    print(f"| Miscompile | Programs | {' | '.join(ORACLES)} |")
+    caught = np.zeros(len(ORACLES), int)
+    for name, rewrite in PLANTS.items():
+        cases = [each for each in changed[name] if id(each) in legal]
+        attempts = list(run(replace(harness, compiler=Planted(harness.compiler, rewrite)), cases))
+        counts = [
+            sum(id(e.case) not in alarms[own] and objects(e) for e in attempts) for own, objects in ORACLES.items()
+        ]
+        caught += np.sign(counts)
+        print(f"| {name} | {len(attempts)} | {' | '.join(map(str, counts))} |", flush=True)
+    print(f"| Kinds caught, of {len(PLANTS)} | | {' | '.join(map(str, caught))} |")
+    print(f"| Alarms at allowed results | {len(legal)} | {' | '.join(str(len(e & legal)) for e in alarms.values())} |")
+    print(f"lpfuzz objects to {len(alarms['lpfuzz'])} of {len(real)} programs on the real compiler:")
+    explain(harness, [each for each in real if id(each.case) in alarms["lpfuzz"]])
+
+
+if __name__ == "__main__":
+    main()

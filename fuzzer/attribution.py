@@ -1,0 +1,38 @@
+"""Finds out whether a reduced case shows a bug that belongs somewhere else, so that it makes no second finding."""
+
+from dataclasses import replace
+
+from ..corpus.knowledge import Knowledge
+from ..corpus.outcomes import OVER_A_CAP
+from ..corpus.signatures import Name, name_failure
+from ..corpus.wrong_results import name_wrong_result
+from ..generators.flags import with_flags
+from .harness import Harness
+from .reduction.driver import Reduction
+from .reduction.opening import open_up_op
+from .verdict import Verdict, judge, reproducer_of
+
+
+def shared_with_baseline(name: Name, own: Verdict, harness: Harness) -> Name:
+    """A bug that the CPU shows in the same way is in code that all targets share. It gets the CPU's signature."""
+    baseline, given = harness.baseline, own.attempt.case.configuration
+    if baseline is None or own.outcome in OVER_A_CAP or f" | {given.target.family} | " not in name.signature:
+        return name
+    configuration = with_flags(replace(baseline.configuration, frontend=given.frontend), given.flags)
+    verdict = judge(baseline.alone(replace(own.attempt.case, configuration=configuration)), Knowledge())
+    if verdict.wrong:
+        there, _ = name_wrong_result(reproducer_of(verdict, baseline), is_reduced=True)
+    elif verdict.attempt.failure:
+        there = name_failure(verdict.attempt.case, verdict.attempt.failure, is_reduced=True)
+    else:
+        return name
+    moved = name.signature.replace(f" | {given.target.family} | ", f" | {configuration.target.family} | ", 1)
+    return replace(name, signature=moved) if moved == there.signature else name
+
+
+def known_bug_in_a_part(reduction: Reduction) -> str | None:
+    """The signature of a known wrong result that a part of the case's one op shows, on the same values."""
+    if len(reduction.subject.program.op_names) != 1:
+        return None
+    verdicts = (reduction.verdict_on(each) for each in open_up_op(reduction.subject) if each)
+    return next((min(each.known) for each in verdicts if each.known and each.excusable), None)
