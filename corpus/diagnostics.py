@@ -100,7 +100,7 @@ _GENERIC = re.compile(
 )
 # An op that nothing lowered is left over. How that shows depends on the target, and says little about the op.
 _NOT_LOWERED = re.compile(
-    r"failed to legalize operation '(torch\.(constant|prim)|math\.|arith\.)|unrealized_conversion_cast"
+    r"failed to legalize operation '(torch\.(constant|prim|vtensor|aten\.__)|math\.|arith\.)|unrealized_conversion_cast"
     r"|an LLVM op's operand must be|'llvm\.mlir\.constant' op expected|missing `LLVMTranslationDialectInterface`"
 )
 
@@ -137,6 +137,10 @@ class Diagnosis:
     @property
     def is_about_the_stack(self) -> bool:
         return "stack allocation" in self.message
+
+    @property
+    def is_in_instruction_selection(self) -> bool:
+        return self.message.startswith(("Cannot select", "Do not know how to"))
 
     @property
     def leaves_an_op(self) -> bool:

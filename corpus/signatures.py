@@ -59,6 +59,9 @@ def name_failure(case: Case, failure: Failure, is_reduced: bool) -> Name:
     parts = [case.configuration.owner, symptom_of(failure)]
     if diagnosis.leaves_an_op and is_reduced:
         parts = [case.configuration.owner, failure.outcome, "not lowered", _left_over(case, diagnosis)]
+    elif diagnosis.is_in_instruction_selection and is_reduced and len(case.program.op_names) == 1:
+        # Which step gives up on an op depends on the length of its vectors.
+        parts = [case.configuration.owner, failure.outcome, "not selected", family, case.program.nodes[-1].op.kin.name]
     elif diagnosis.is_about_the_stack and case.program.symbols and is_reduced:
         # No buffer of a size that is not known fits, whichever op asks for it.
         parts += [family, "dynamic"]
@@ -129,8 +132,10 @@ def _describe(node: Node) -> str:
 def _left_over(case: Case, diagnosis: Diagnosis) -> str:
     """A type that a whole dialect lacks is one omission. An op that every type lacks is another."""
     nodes = case.program.all_nodes
-    node = next((each for each in nodes if each.op.mlir and f"'{each.op.mlir}'" in diagnosis.raw_message), nodes[-1])
-    if case.configuration.frontend is Frontend.TORCH and "'math.*'" not in diagnosis.message:
+    # LLVM's intrinsics have the names of MLIR's ops.
+    named = (each for each in nodes if f".{each.op.mlir.rpartition('.')[2]}'" in diagnosis.raw_message)
+    node = next(named, nodes[-1])
+    if "'torch." in diagnosis.message:
         return f"torch {node.op.kin}"
     is_small = any(
         isinstance(each.element, FloatFormat) and each.element.width <= 8 for each in (*node.operands, node.result)
@@ -144,6 +149,14 @@ def _left_over(case: Case, diagnosis: Diagnosis) -> str:
 
 
 def _skeleton(program: Program) -> str:
-    """Generic failures come from tiling and layout, to which one elementwise op is as good as another."""
-    forms = {"elementwise" if n.op.is_elementwise else n.op.form.name.lower() for n in program.nodes if n.operands}
-    return "+".join(sorted(forms))
+    """Generic failures come from tiling and layout, which the ops that are fused around another do not choose."""
+    roots = [
+        node for node in program.nodes if node.operands and not node.op.is_elementwise and node.op is not BROADCAST
+    ]
+    return "+".join(sorted(set(map(_tiled_as, roots)))) or "elementwise"
+
+
+def _tiled_as(node: Node) -> str:
+    """A product that gives a vector or a scalar is tiled as any reduction is."""
+    is_reduction = node.op.form is Form.MATMUL and node.result.type.rank < 2
+    return (Form.REDUCE if is_reduction else node.op.form).name.lower()

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+from ..corpus.diagnostics import diagnose
 from ..corpus.knowledge import Knowledge
-from ..corpus.outcomes import OVER_A_CAP
+from ..corpus.outcomes import OVER_A_CAP, Outcome
 from ..corpus.signatures import Name, name_failure
 from ..corpus.wrong_results import name_wrong_result
 from ..generators.flags import with_flags
+from ..generators.ops import Form
 from .harness import Harness
 from .reduction.driver import Reduction
 from .reduction.opening import open_up_op
@@ -36,3 +38,21 @@ def known_bug_in_a_part(reduction: Reduction) -> str | None:
         return None
     verdicts = (reduction.verdict_on(each) for each in open_up_op(reduction.subject) if each)
     return next((min(each.known) for each in verdicts if each.known and each.excusable), None)
+
+
+def known_failure(reduction: Reduction, knowledge: Knowledge) -> str | None:
+    """The signature of a known failure whose message names one bug, and is this case's."""
+    case, failure = reduction.best.attempt.case, reduction.best.attempt.failure
+    if failure is None or (diagnosis := diagnose(failure.outcome, failure.log)).is_generic:
+        return None
+    alike = [each for each in knowledge.triggers if each.symptom == reduction.symptom]
+    is_telling = len(case.program.op_names) > 1 or case.program.nodes[-1].op.form is Form.LOOP
+    if diagnosis.frames and is_telling:
+        # A bad pointer need not be noticed in the same place twice. Few bugs need the same several ops and flags.
+        alike += (
+            each
+            for each in knowledge.triggers
+            if each.symptom.startswith(Outcome.CRASH)
+            and (each.pattern.op_names, each.conditions.flags) == (case.program.op_names, case.configuration.flags)
+        )
+    return alike[0].signature if alike else None

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..corpus.deviations import Miscompile
-from ..corpus.diagnostics import diagnose
 from ..corpus.finding import Discovery
 from ..corpus.knowledge import Knowledge, Lesson
 from ..corpus.outcomes import Outcome
@@ -15,7 +14,7 @@ from ..corpus.triggers import Trigger
 from ..corpus.wrong_results import is_plainly_wrong, name_wrong_result
 from ..generators.configuration import Configuration
 from ..oracles.symptoms import ErrorClass
-from .attribution import known_bug_in_a_part, shared_with_baseline
+from .attribution import known_bug_in_a_part, known_failure, shared_with_baseline
 from .differential import compare
 from .harness import Harness
 from .learning import failing_kin, model_for, trigger_of
@@ -101,7 +100,7 @@ class TriageUnit:
             return self._unreduced(recorded, confirmed is None, reduction)
         reduction.best = confirmed
         reduction.take_shortcut()
-        if self._known_signature(reduction):
+        if known_failure(reduction, self.knowledge):
             reduction.limit_to(_KNOWN_BUG_CPU_SECONDS)
 
         # Names are made from ops. Any that are left for lack of time would make a duplicate.
@@ -142,15 +141,17 @@ class TriageUnit:
     def _name_failure(self, reduction: Reduction, is_reduced: bool) -> tuple[Name | str, Sequence[Lesson]]:
         """A known finding is given by its signature alone, and not reduced beyond its trigger."""
 
-        def name_now() -> Name:
+        def name_now(is_reduced: bool = is_reduced) -> Name:
             attempt = reduction.best.attempt
             assert attempt.failure is not None
             own = name_failure(attempt.case, attempt.failure, is_reduced)
             return shared_with_baseline(own, reduction.best, self.harness) if is_reduced else own
 
         triggers = self._learn_from_failure(reduction)
-        name = signature = self._known_signature(reduction) or name_now().signature
-        if all(each.signature != signature for each in self.knowledge.triggers):
+        known = {each.signature for each in self.knowledge.triggers}
+        # Ops that were left for lack of time may make no difference to its name.
+        name = signature = known_failure(reduction, self.knowledge) or name_now(is_reduced=True).signature
+        if signature not in known:
             on_inputs = _INPUT_PASSES if reduction.best.attempt.compiled else ()
             reduction.run((*_REWRITING_PASSES, *_SHAPE_PASSES, plain_ops.widen_types, *_OP_PASSES, *on_inputs))
             name = name_now()
@@ -202,10 +203,3 @@ class TriageUnit:
         alike = (each for each in self.knowledge.triggers if each.symptom == trigger.symptom)
         swept = sum(each.pattern.nodes[-1].op.form is form for each in alike) > _OPS_BEFORE_SWEEP
         return [trigger, *(failing_kin(reduction, trigger, self.knowledge) if model and not swept else ())]
-
-    def _known_signature(self, reduction: Reduction) -> str | None:
-        """A message that names one bug needs no further reduction once that bug is a finding."""
-        failure = reduction.best.attempt.failure
-        if failure is None or diagnose(failure.outcome, failure.log).is_generic:
-            return None
-        return next((each.signature for each in self.knowledge.triggers if each.symptom == reduction.symptom), None)

@@ -1,33 +1,53 @@
 """One bug is one finding, whichever target or function shows it."""
 
 from graphs import one_op
-from test_reduction import triaged
 
+from lpfuzz.corpus.case import Failure
 from lpfuzz.corpus.knowledge import Knowledge
+from lpfuzz.corpus.outcomes import Outcome
+from lpfuzz.corpus.triggers import Trigger
 from lpfuzz.corpus.wrong_results import name_wrong_result
-from lpfuzz.fuzzer.attribution import shared_with_baseline
-from lpfuzz.fuzzer.verdict import judge, reproducer_of
+from lpfuzz.fuzzer.attribution import known_bug_in_a_part, known_failure, shared_with_baseline
+from lpfuzz.fuzzer.harness import Attempt
+from lpfuzz.fuzzer.reduction.driver import Reduction
+from lpfuzz.fuzzer.verdict import Verdict, judge, reproducer_of
 
 
-def signature_on(harness, graph):
-    verdict = judge(harness.alone(graph.case(harness.configuration)), Knowledge())
-    name, _ = name_wrong_result(reproducer_of(verdict, harness), is_reduced=True)
-    return shared_with_baseline(name, verdict, harness).signature
+def verdict_on(harness, graph):
+    return judge(harness.alone(graph.case(harness.configuration)), Knowledge())
+
+
+def named(harness, graph):
+    verdict = verdict_on(harness, graph)
+    name, lesson = name_wrong_result(reproducer_of(verdict, harness), is_reduced=True)
+    return shared_with_baseline(name, verdict, harness).signature, lesson
 
 
 def test_a_bug_that_the_cpu_shares_has_one_signature_and_one_that_it_lacks_has_its_own(cpu, harness_for):
-    gpu, shared = harness_for("gfx942"), one_op("asinh", ("f32", -1e30))
-    assert signature_on(gpu, shared) == signature_on(cpu, shared)
-    assert "| rocm |" in signature_on(gpu, one_op("maximumf", ("f32", float("nan")), ("f32", 1)))
-
-
-def test_a_function_that_is_wrong_through_a_known_cast_is_that_finding(cpu):
-    cast = triaged(cpu, one_op("truncf", ("f32", 0.0155), to="f8E4M3FN"))
-    function = triaged(cpu, one_op("sin", ("f8E4M3FN", 2.0**-6)), Knowledge())
-    assert function.discovery.name.signature == cast.discovery.name.signature
+    gpu, shared = harness_for("gfx942"), one_op("fpowi", ("f32", -1), ("i32", 2**24 + 1), to="f32")
+    assert named(gpu, shared)[0] == named(cpu, shared)[0]
+    assert "| rocm |" in named(gpu, one_op("maximumf", ("f32", float("nan")), ("f32", 1)))[0]
 
 
 def test_a_function_that_is_built_from_a_known_one_is_that_finding(cpu):
-    sine = triaged(cpu, one_op("sin", ("f32", 1e10)))
-    tangent = triaged(cpu, one_op("tan", ("f32", 1e10)), Knowledge().with_lesson(sine.lessons[0]))
-    assert tangent.discovery is None and tangent.known == {sine.discovery.name.signature}
+    signature, lesson = named(cpu, one_op("sin", ("f32", 1e10)))
+    tangent = verdict_on(cpu, one_op("tan", ("f32", 1e10)))
+    assert known_bug_in_a_part(Reduction(cpu, Knowledge().with_lesson(lesson), tangent, 30)) == signature
+    assert known_bug_in_a_part(Reduction(cpu, Knowledge(), tangent, 30)) is None
+
+
+def test_functions_that_are_only_wrong_in_narrow_types_are_one_finding(cpu):
+    assert named(cpu, one_op("asin", ("f16", 2.0**-15)))[0] == named(cpu, one_op("asinh", ("f16", 2.0**-15)))[0]
+
+
+def test_the_same_ops_crashing_in_another_frame_are_one_finding(cpu):
+    def crashing_in(frame, graph):
+        failure = Failure(Outcome.CRASH, f"Stack dump:\n #0 0x1 {frame}()\n")
+        verdict = Verdict(Attempt(graph.case(cpu.configuration), False, failure), Outcome.CRASH)
+        return Reduction(cpu, Knowledge(), verdict, 30)
+
+    lone, pair = one_op("negf", ("f32",)), one_op("negf", ("f32",))
+    pair.op("absf", pair.nodes[-1].result)
+    for graph, joined in ((pair, "first"), (lone, None)):
+        knowledge = Knowledge((Trigger("first", crashing_in("here", graph).symptom, graph.program(), {}),))
+        assert known_failure(crashing_in("there", graph), knowledge) == joined

@@ -13,10 +13,12 @@ from planted import campaign, tampered
 from test_cli import lpfuzz
 from test_planted_miscompiles import ties_away_from_zero
 
+from lpfuzz.corpus.case import Failure
 from lpfuzz.corpus.knowledge import Knowledge
+from lpfuzz.corpus.outcomes import Outcome
 from lpfuzz.corpus.wrong_results import name_wrong_result
 from lpfuzz.fuzzer.compilers.compiler import Artifact
-from lpfuzz.fuzzer.devices import hardware
+from lpfuzz.fuzzer.devices import emulator, hardware
 from lpfuzz.fuzzer.devices.selection import device_for
 from lpfuzz.fuzzer.verdict import judge, reproducer_of
 from lpfuzz.generators.configuration import Configuration
@@ -118,3 +120,12 @@ def test_a_cast_that_rounds_twice_is_named_as_a_cast(harness_for):
     case = one_op("sitofp", ("i32", 2**24 + 2**16 + 1), to="bf16").case(harness.configuration)
     name, _ = name_wrong_result(reproducer_of(judge(harness.alone(case), Knowledge()), harness), is_reduced=True)
     assert "sitofp from int to bf16" in name.title
+
+
+def test_a_death_of_the_emulator_counts_only_if_it_repeats(harness_for, monkeypatch):
+    harness, real, deaths = harness_for("gfx942"), emulator.run_isolated, []
+    monkeypatch.setattr(emulator, "run_isolated", lambda *a, **k: deaths.pop() if deaths else real(*a, **k))
+    pack = harness.alone(one_op("negf", ("4xf32",)).case(harness.configuration)).pack
+    for count, has_failed in ((1, False), (2, True)):
+        deaths += [Failure(Outcome.RUNTIME, "error: the process ended with SIGSEGV\n")] * count
+        assert bool(harness.run(pack)[0].failure) == has_failed

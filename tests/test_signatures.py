@@ -54,13 +54,14 @@ def signatures(log_name):
         one_op("reduce_sum", ("8xf16",), to="f16", axes=(0,)),
         one_op("reduce_maximum", ("64xbf16",), to="bf16", axes=(0,)),
         one_op("matmul", ("8xf16",), ("8xf16",), to="f32", equation="k,k->"),
+        one_op("matmul", ("8x8xf16",), ("8x8xf16",), to="8x8xf32", equation="mk,kn->mn"),
     ]
     return [name_failure(each.case(configuration), failure_in(log_name), True).signature for each in graphs]
 
 
 def test_a_generic_message_needs_the_ops_too():
-    first_reduction, second_reduction, matmul = signatures("rocm-bf16-rmsnorm-distribute.3.14.0.txt")
-    assert first_reduction == second_reduction != matmul
+    first_reduction, second_reduction, dot, matmul = signatures("rocm-bf16-rmsnorm-distribute.3.14.0.txt")
+    assert first_reduction == second_reduction == dot != matmul
 
 
 def test_a_specific_message_is_enough():
@@ -108,6 +109,12 @@ def test_an_op_that_is_left_over_is_the_one_that_the_log_names():
     alone = left_over(graph, "math.erfc")
     graph.op("negf", graph.nodes[-1].result)
     assert left_over(graph, "math.erfc") == alone
+
+
+def test_an_op_that_no_instruction_fits_is_one_finding_at_any_vector_length():
+    case = one_op("clampf", *[("2xf32",)] * 3).case(Configuration(TARGETS["gfx942"]))
+    logs = ("Cannot select: t1: v4f32 = FMED3 t2", "Do not know how to scalarize the result of this operator!")
+    assert len({name_failure(case, Failure(Outcome.CRASH, f"LLVM ERROR: {e}\n"), True).signature for e in logs}) == 1
 
 
 def test_the_tests_of_a_class_are_lowered_together():

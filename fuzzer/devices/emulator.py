@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ...corpus.case import Failure
 from ...corpus.outcomes import Execution, Outcome
@@ -10,6 +11,8 @@ from ..limits import ANY_ADDRESS_SPACE, Limits
 from .device import Call, Outputs
 from .hip_standin.images import images_in
 from .isolation import process_of, run_isolated
+
+_DEATH = "error: the process "
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,11 @@ class EmulatorDevice:
 
         limits = replace(limits, memory_bytes=ANY_ADDRESS_SPACE)
         # The emulator counts steps to find a kernel that never ends. Being slow is our own failing.
-        return run_isolated(self, emulation.invoke, artifact.data, calls, limits, on_timeout=Outcome.UNCHECKED)
+        run = partial(run_isolated, self, emulation.invoke, artifact.data, calls, limits, on_timeout=Outcome.UNCHECKED)
+        answer = run()
+        # No kernel can end the process. A death that does not repeat may be the stand-in's, and is no finding.
+        has_died = isinstance(answer, Failure) and answer.outcome is Outcome.RUNTIME and answer.log.startswith(_DEATH)
+        return run() if has_died else answer
 
     def listing(self, artifact: Artifact) -> str:
         from .amdgpu.listing import disassemble
