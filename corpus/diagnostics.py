@@ -75,10 +75,11 @@ _CLEAN_UPS = (
         "a narrow float that nothing emulated reaches LLVM as an integer, whichever op holds it",
     ),
     (
-        r"'[\w.]+' op operand #\d+ (must be signless).*'si\d+'",
-        r"an integer \1",
+        r"'[\w.]+' op operand #\d+ must be [\w-]*(signless).*'si\d+'",
+        r"an integer is not \1",
         "no op of arith takes a signed integer",
     ),
+    (r"(uses partition output) .*", r"\1", "the op is printed in full"),
     (r", see attribute: .*", "", "the attribute is printed in full"),
     (r"(0x[0-9a-f]+|\bt\d+): ", "", "SelectionDAG nodes have addresses or numbers"),
     (r"(Cannot select: )\S+ = (\S+).*", r"\1\2", "a node is printed with its type and operands"),

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import textwrap
+from collections import Counter
 from dataclasses import dataclass
 
 from ..generators.configuration import IREE, Configuration, Frontend
@@ -153,7 +154,8 @@ def _skeleton(program: Program) -> str:
     roots = [
         node for node in program.nodes if node.operands and not node.op.is_elementwise and node.op is not BROADCAST
     ]
-    return "+".join(sorted(set(map(_tiled_as, roots)))) or "elementwise"
+    counts = Counter(map(_tiled_as, roots))
+    return "+".join(form + "s" * (counts[form] > 1) for form in sorted(counts)) or "elementwise"
 
 
 def _tiled_as(node: Node) -> str:

@@ -63,13 +63,19 @@ def approximation(op: Application) -> Computed:
         # The final rounding takes half an ulp of the budget.
         near = widened(near, budget.half * factor - 0.5, own)
     if op.contract.frontend is Frontend.TORCH:
-        near = _as_in_torch(op.node.op, near)
+        near = _as_in_torch(op, near)
     # The last step of most approximations is a product.
     return op.product(op.result(near), near)
 
 
-def _as_in_torch(op: Op, near: AllowedSet) -> AllowedSet:
+def _as_in_torch(application: Application, near: AllowedSet) -> AllowedSet:
     """Where eager torch's own functions miss the budget, a torch program cannot mean more."""
+    op = application.node.op
+    if op is ops.POWF:
+        # For an exponent of 0.5 or -0.5 it takes a square root, which differs at -inf and -0.
+        base, exponent = application.operand(0), application.operand(1)
+        near = union(near, AllowedSet.point(-np.inf, base.holds(-0.0) & exponent.holds(-0.5)))
+        return near.with_nan(near.nan | (base.holds(-np.inf) & (exponent.holds(0.5) | exponent.holds(-0.5))) * QUIET)
     if op is ops.ERF:
         return AllowedSet(np.stack([near.low - _TORCH_ERF_ERROR, near.high + _TORCH_ERF_ERROR]), near.nan).merged()
     if op in (ops.SINH, ops.COSH):

@@ -46,6 +46,14 @@ def test_a_buffer_can_be_joined_to_a_computed_tensor(cpu, in_torch):
     assert cpu.alone(graph.case(in_torch)).outputs[0][0].tolist() == [-1, -1, 1, 2, 1]
 
 
+@pytest.mark.parametrize("bits", [0x3F000000, 0xBF000000])
+def test_a_power_of_a_half_may_be_a_square_root(in_torch, bits):
+    graph = Graph()
+    graph.op("powf", graph.input("2xf32", [-np.inf, -0.0]), graph.op("constant", to="2xf32", bits=bits))
+    program, inputs = graph.program(), graph.inputs()
+    assert check_against_eager(program, inputs, expect(program, inputs, contract_for(in_torch)))
+
+
 def test_a_program_prints_as_a_readable_module():
     graph = Graph()
     scaled = graph.op("mulf", graph.input("nx8xbf16"), graph.op("constant", to="nx8xbf16", bits=0x3F00))
