@@ -51,18 +51,27 @@ class _Loop:
         return _results(name, self._carried)
 
     def write_while(self, tests_first: bool) -> list[str]:
-        """If it tests last, the values that the body only reads go round too, but do not come out."""
+        """If it tests last, more goes round than comes out: the next round's first op, or what the body only reads."""
         writer, passed = self._writer, ["i32", *self._types[: self._carried]]
-        taken = passed if tests_first else ["i32", *self._types]
+        early = self._first_op() if self._node.spelling is Spelling.GENERIC else None
+        more_types = [tensor(early.result.type)] if early else self._types[self._carried :]
+        taken = passed if tests_first else [*passed, *more_types]
         limit, one = writer.extracted(self._node.operands[0]), writer.scalar(I32, 1)
 
         def advanced(counter: str, *state: str) -> list[str]:
-            following = self._round(counter, state)
+            following = self._round(counter, state, early)
             return [writer.define(f"arith.addi {counter}, {one} : i32"), *following]
+
+        def with_more(counter: str, *state: str) -> list[str]:
+            names = [counter, *state, *self._names[self._carried :]]
+            if early is None:
+                return names
+            ahead = Program(self._node.body.inputs, (early,), (early.result,))
+            return [counter, *state, *self._write_program(writer, ahead, names)]
 
         before, after = self._arguments(len(taken)), self._arguments(len(passed))
         signature = f"({', '.join(taken)}) -> ({', '.join(passed)})"
-        starts = _assigned(before, [self._zero, *self._names])
+        starts = _assigned(before, with_more(self._zero, *self._names[: self._carried]))
         name = writer.define(f"scf.while ({starts}) : {signature} {{", results=len(passed))
         with writer.indented():
             state = before if tests_first else advanced(*before)
@@ -70,7 +79,7 @@ class _Loop:
             writer.write(f"scf.condition({goes_on}) {', '.join(state)} : {', '.join(passed)}")
         writer.write("} do {", f"^bb0({', '.join(f'{a}: {b}' for a, b in zip(after, passed, strict=True))}):")
         with writer.indented():
-            state = advanced(*after) if tests_first else [*after, *self._names[self._carried :]]
+            state = advanced(*after) if tests_first else with_more(*after)
             writer.write(f"scf.yield {', '.join(state)} : {', '.join(taken)}")
         writer.write("}")
         return _results(name, len(passed))[1:]
@@ -78,11 +87,23 @@ class _Loop:
     def _arguments(self, count: int) -> list[str]:
         return [self._writer.new_name() for _ in range(count)]
 
-    def _round(self, counter: str, state: Sequence[str]) -> list[str]:
+    def _first_op(self) -> Node | None:
+        """The first that needs only the state that a round starts with."""
+        body = self._node.body
+        carried, given = set(body.inputs[1 : 1 + self._carried]), set(body.inputs[1:])
+        ready = (each for each in body.nodes if each.op.is_elementwise and given.issuperset(each.operands))
+        return next((each for each in ready if carried.intersection(each.operands)), None)
+
+    def _round(self, counter: str, state: Sequence[str], early: Node | None = None) -> list[str]:
+        """The result of `early` has been computed, and follows the state."""
         body = self._node.body
         if any(body.inputs[0] in node.operands for node in body.nodes):
             counter = self._writer.define(f"tensor.from_elements {counter} : tensor<i32>")
-        return self._write_program(self._writer, body, [counter, *state, *self._names[len(state) :]])
+        names = [counter, *state, *self._names[len(state) :]]
+        if early:
+            names = [counter, *state[:-1], *self._names[self._carried :], state[-1]]
+            body = Program((*body.inputs, early.result), tuple(e for e in body.nodes if e is not early), body.results)
+        return self._write_program(self._writer, body, names)
 
 
 def _assigned(names: Sequence[str], values: Sequence[str]) -> str:
