@@ -86,6 +86,7 @@ _CLEAN_UPS = (
     (r"\b(vector|tensor|memref)<(?:[^<>]|<[^<>]*>)*>", "T", "shapes and types differ between hits"),
     (r"\b(b?f16|f32|f64|f\d+E\d+M\d+\w*|i\d+)\b(?!\.)", "T", "a scalar stands where a vector did"),
     (r"\w*dispatch_\d+\w*", "DISPATCH", "a dispatch is named after its place and shape"),
+    (r'"\w*\d\w*"', "NAME", "the compiler names a symbol after its place, type or shape"),
     (r"\bfm(in|ax)(\w*)", r"fmax\2", "minimum and maximum are lowered by the same code"),
     (r"dimension #\d+", "dimension N", "the axis differs between hits"),
     (r"%\d+|%arg\d+", "%N", "values are numbered"),

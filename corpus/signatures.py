@@ -4,7 +4,9 @@ import hashlib
 import re
 import textwrap
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from ..generators.configuration import IREE, Configuration, Frontend
 from ..generators.formats import FloatFormat
@@ -68,7 +70,7 @@ def name_failure(case: Case, failure: Failure, is_reduced: bool) -> Name:
         parts += [family, "dynamic"]
     elif diagnosis.is_generic:
         # The ops of a program that is not reduced say nothing about the cause.
-        parts += [family, _skeleton(case.program) if is_reduced else "not reduced"]
+        parts += [family, skeleton(case.program.nodes) if is_reduced else "not reduced"]
     subject = describe_ops(case.program) if is_reduced else "a program"
     title = f"{title_prefix(case.configuration)} {subject} {_WHAT_HAPPENS[failure.outcome]}"
     return Name(" | ".join(parts), _with_detail(title, diagnosis))
@@ -135,7 +137,8 @@ def _left_over(case: Case, diagnosis: Diagnosis) -> str:
     nodes = case.program.all_nodes
     # LLVM's intrinsics have the names of MLIR's ops.
     named = (each for each in nodes if f".{each.op.mlir.rpartition('.')[2]}'" in diagnosis.raw_message)
-    node = next(named, nodes[-1])
+    # Where the log names none, math is the dialect with gaps. The other ops only bring the gap to light.
+    node = next(chain(named, (each for each in nodes if each.op.mlir.startswith("math."))), nodes[-1])
     if "'torch." in diagnosis.message:
         return f"torch {node.op.kin}"
     is_small = any(
@@ -149,11 +152,9 @@ def _left_over(case: Case, diagnosis: Diagnosis) -> str:
     return _LOWERED_TOGETHER.get(node.op.form, node.op.kin.name)
 
 
-def _skeleton(program: Program) -> str:
+def skeleton(nodes: Iterable[Node]) -> str:
     """Generic failures come from tiling and layout, which the ops that are fused around another do not choose."""
-    roots = [
-        node for node in program.nodes if node.operands and not node.op.is_elementwise and node.op is not BROADCAST
-    ]
+    roots = [node for node in nodes if node.operands and not node.op.is_elementwise and node.op is not BROADCAST]
     counts = Counter(map(_tiled_as, roots))
     return "+".join(form + "s" * (counts[form] > 1) for form in sorted(counts)) or "elementwise"
 

@@ -8,7 +8,7 @@ from ..generators.axes import axis_labels
 from ..generators.configuration import Frontend
 from ..generators.formats import F32
 from ..generators.ops import CONSTANT, Form
-from ..generators.program import Program
+from ..generators.program import Program, assemble
 from ..oracles.allowed import AllowedSet
 from ..oracles.contracts import FREEDOMS, NEVER_GRANTED, Freedom, contract_for
 from ..oracles.reference import exact_result, has_exact_result, reference_values
@@ -17,7 +17,7 @@ from .conditions import Conditions
 from .deviations import Deviation, Liberty, Miscompile, expect_despite
 from .outcomes import Outcome
 from .reproducer import Reproducer, Spot
-from .signatures import Name, describe_ops, title_prefix
+from .signatures import Name, describe_ops, skeleton, title_prefix
 
 _ERRORS = {
     ErrorClass.NAN_LOST: "gives a number in place of NaN",
@@ -64,9 +64,16 @@ def name_wrong_result(reproducer: Reproducer, is_reduced: bool) -> tuple[Name, D
         return name(f"a program's {type_class} result {_ERRORS[error]}", "not reduced", type_class, error), None
 
     values, error = _classes(reproducer, program, spot, error)
-    parts = _what_is_wrong(program, values, error, in_torch)
+    parts = _bystanders(program, spot) or _what_is_wrong(program, values, error, in_torch)
     named = name(f"{describe_ops(program)} {_ERRORS[error]}{_VALUES[values]}", *parts, *["torch"] * in_torch)
     return named, Miscompile(named.signature, program, values, error, conditions)
+
+
+def _bystanders(program: Program, spot: Spot) -> list[str]:
+    """If ops that do not feed the wrong result must stay, they overwrite its memory. Any op can be the victim."""
+    feeding = assemble(program.nodes, [program.results[spot.result]]).nodes
+    others = [node for node in program.nodes if node not in feeding]
+    return ["disturbed by", skeleton(others)] if any(not each.op.is_elementwise for each in others) else []
 
 
 def _what_is_wrong(program: Program, values: ValueClass, error: ErrorClass, in_torch: bool) -> list[str]:

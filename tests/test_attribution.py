@@ -1,6 +1,8 @@
 """One bug is one finding, whichever target or function shows it."""
 
-from graphs import one_op
+from dataclasses import replace
+
+from graphs import Graph, one_op
 
 from lpfuzz.corpus.case import Failure
 from lpfuzz.corpus.knowledge import Knowledge
@@ -51,3 +53,16 @@ def test_the_same_ops_crashing_in_another_frame_are_one_finding(cpu):
     for graph, joined in ((pair, "first"), (lone, None)):
         knowledge = Knowledge((Trigger("first", crashing_in("here", graph).symptom, graph.program(), {}),))
         assert known_failure(crashing_in("there", graph), knowledge) == joined
+
+
+def test_a_value_that_another_op_overwrites_is_one_finding_whatever_reads_it(cpu):
+    def signature(reader):
+        graph = Graph()
+        shared = graph.op("sqrt", graph.input("2xf32", 4))
+        victim = graph.op(reader, shared)
+        inserted = graph.op("insert", shared, graph.input("1xf32"), to="2xf32", axes=(0,), start=0, step=1)
+        attempt = cpu.alone(graph.case(cpu.configuration, victim, inserted))
+        spoiled = replace(attempt, outputs=((attempt.outputs[0][1] * 7, attempt.outputs[0][1]),))
+        return name_wrong_result(reproducer_of(judge(spoiled, Knowledge()), cpu), is_reduced=True)[0].signature
+
+    assert signature("negf") == signature("absf")

@@ -119,3 +119,8 @@ def test_an_op_that_no_instruction_fits_is_one_finding_at_any_vector_length():
 
 def test_the_tests_of_a_class_are_lowered_together():
     assert len({left_over(one_op(op, ("f32",), to="i1"), f"math.{op}") for op in ("isnan", "isinf")}) == 1
+
+
+def test_a_symbol_that_is_named_after_its_type_makes_no_other_symptom():
+    logs = (f'error: global "__hoisted_tensor_{each}" has no value\n' for each in ("13xbf16", "f32_0"))
+    assert len({symptom_of(Failure(Outcome.ERROR, each)) for each in logs}) == 1
