@@ -3,7 +3,7 @@
     python benchmarks/peer.py --minutes 5 --keep cases
 
 It has its own defaults: five ops, its search for inputs, and its tolerances against eager torch. The CPU time starts
-after its first, cached look at which ops torch has. A failure is called low-precision if it goes when f16 becomes f32.
+after a first program, which loads everything. A failure is called low-precision if it goes when f16 becomes f32.
 """
 
 import argparse
@@ -13,6 +13,9 @@ import itertools
 import logging
 import warnings
 from collections import Counter
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +40,15 @@ from lpfuzz.generators.targets import target_named
 CONFIGURATION = Configuration(target_named("llvm-cpu"), frontend=Frontend.TORCH)
 
 
-def generated(opset: Any, seed: int) -> tuple[str, list[np.ndarray], list[np.ndarray]]:
+@cache
+def opset() -> Any:
+    return auto_opset(TorchModelCPU)
+
+
+def generated(seed: int) -> tuple[str, list[np.ndarray], list[np.ndarray]]:
     """A program as MLIR, its inputs, and eager torch's results."""
     set_seed(seed)
-    model = TorchModelCPU.from_gir(model_gen(opset, seed=seed, max_elem_per_tensor=65536).make_concrete())
+    model = TorchModelCPU.from_gir(model_gen(opset(), seed=seed, max_elem_per_tensor=65536).make_concrete())
     model.refine_weights()
     oracle = model.make_oracle()
     inputs = list(oracle.input.values())
@@ -80,6 +88,19 @@ def verdict_on(text: str, inputs: list[np.ndarray], wanted: list[np.ndarray]) ->
     return "pass"
 
 
+def trial(seed: int, keep: Path | None) -> str:
+    try:
+        with contextlib.redirect_stderr(io.StringIO()):
+            text, inputs, wanted = generated(seed)
+    except Exception as error:
+        return f"not exported: {type(error).__name__}"
+    verdict = verdict_on(text, inputs, wanted)
+    if keep and verdict != "pass":
+        keep.mkdir(exist_ok=True)
+        (keep / f"{seed}.mlir").write_text(f"// {verdict}\n{text}")
+    return verdict
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=5, help="of CPU time")
@@ -90,19 +111,16 @@ def main() -> None:
     logging.disable(logging.CRITICAL)
     torch.set_num_threads(1)
     TorchModelCPU.add_seed_setter()
-    opset, verdicts, started = auto_opset(TorchModelCPU), Counter[str](), cpu_seconds_used()
+    # Once here, so that no fork loads anything again.
+    trial(0, None)
+    verdicts, started = Counter[str](), cpu_seconds_used()
     for seed in itertools.takewhile(lambda _: cpu_seconds_used() - started < 60 * given.minutes, itertools.count()):
-        try:
-            with contextlib.redirect_stderr(io.StringIO()):
-                text, inputs, wanted = generated(opset, seed)
-        except Exception as error:
-            verdicts[f"not exported: {type(error).__name__}"] += 1
-            continue
-        verdict = verdict_on(text, inputs, wanted)
-        verdicts[verdict] += 1
-        if given.keep and verdict != "pass":
-            given.keep.mkdir(exist_ok=True)
-            (given.keep / f"{seed}.mlir").write_text(f"// {verdict}\n{text}")
+        # NNSmith and compiled code can each end their process.
+        with ProcessPoolExecutor(1, get_context("fork")) as process:
+            try:
+                verdicts[process.submit(trial, seed, given.keep).result()] += 1
+            except BrokenProcessPool:
+                verdicts["not exported, or not run: the process died"] += 1
     programs = sum(count for each, count in verdicts.items() if not each.startswith("not exported"))
     print(f"{programs} programs reached IREE, {programs / (cpu_seconds_used() - started):.2f} for each CPU-second")
     for verdict, count in verdicts.most_common():

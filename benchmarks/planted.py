@@ -1,6 +1,6 @@
 """How many planted miscompiles lpfuzz's oracle catches, beside plain comparisons on the same programs and inputs.
 
-    python benchmarks/planted.py --programs 1000 --each 16
+    python benchmarks/planted.py --programs 600 --each 16
 
 Every program first goes through the real compiler. An oracle that objects there, to elements that the contract allows,
 has raised a false alarm, and gets no credit for objecting to that program with a plant in it.
@@ -82,15 +82,16 @@ def explain(harness: Harness, attempts: Sequence[Attempt]) -> None:
             report, before = TriageUnit(harness, knowledge, reproducer_of(verdict, harness), True)(), knowledge
             for lesson in report.lessons:
                 knowledge = knowledge.with_lesson(lesson)
-            if found := report.discovery:
-                print(f"  known bug {number_of(found.name.signature)}: {found.name.title}")
+            if (found := report.discovery) and all(e.signature != found.name.signature for e in before.deviations):
+                number = number_of(found.name.signature)
+                print(f"  {f'known bug {number}' if number else 'not in the catalogue'}: {found.name.title}")
             if knowledge is before:
                 break
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--programs", type=int, default=1000, help="for false alarms, besides those that plants change")
+    parser.add_argument("--programs", type=int, default=600, help="for false alarms, besides those that plants change")
     parser.add_argument("--each", type=int, default=16, help="programs for each plant")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
