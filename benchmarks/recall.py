@@ -51,7 +51,7 @@ HUNTS = {
     ),
     "rocm-fp8": Hunt(
         "--target gfx942 --iree 3.2.0",
-        "--ops arithmetic,cast --dtypes f32,f8E4M3FNUZ",
+        "--ops arithmetic,cast,movement --dtypes f32,f8E4M3FNUZ",
         {
             "A rank-0 fp8 `extf` crashes (iree#19921)": r"\A.*crashes(?s:.*)tensor<f8(?s:.*)VectorExtractElementOp",
             "fp8 `negf` reaches LLVM as i8 (iree#19921)": r"'llvm\.fneg' op|\A.*fp8.*'llvm\.(?s:.*)other op negf",

@@ -133,7 +133,7 @@ def _describe(node: Node) -> str:
 
 
 def _left_over(case: Case, diagnosis: Diagnosis) -> str:
-    """A type that a whole dialect lacks is one omission. An op that every type lacks is another."""
+    """The ops that are not emulated for small floats are one omission. An op that every type lacks is another."""
     nodes = case.program.all_nodes
     # LLVM's intrinsics have the names of MLIR's ops.
     named = (each for each in nodes if f".{each.op.mlir.rpartition('.')[2]}'" in diagnosis.raw_message)
@@ -148,7 +148,7 @@ def _left_over(case: Case, diagnosis: Diagnosis) -> str:
         return "casts of small floats"
     is_math = "math." in node.op.mlir or "'math.*'" in diagnosis.message
     if is_small and (is_math or node.op.form in (Form.ARITHMETIC, Form.COMPARE, Form.REDUCE, Form.MATMUL)):
-        return f"{'math' if is_math else 'arithmetic'} on small floats"
+        return "math on small floats"
     return _LOWERED_TOGETHER.get(node.op.form, node.op.kin.name)
 
 

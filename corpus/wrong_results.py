@@ -72,8 +72,10 @@ def name_wrong_result(reproducer: Reproducer, is_reduced: bool) -> tuple[Name, D
 def _bystanders(program: Program, spot: Spot) -> list[str]:
     """If ops that do not feed the wrong result must stay, they overwrite its memory. Any op can be the victim."""
     feeding = assemble(program.nodes, [program.results[spot.result]]).nodes
-    others = [node for node in program.nodes if node not in feeding]
-    return ["disturbed by", skeleton(others)] if any(not each.op.is_elementwise for each in others) else []
+    others = [node for node in program.nodes if node not in feeding and node.operands]
+    # An elementwise op writes nothing in place, so then the victim's memory was badly planned.
+    victim = [skeleton(feeding)] * all(each.op.is_elementwise for each in others)
+    return [*victim, "disturbed by", skeleton(others)] if others else []
 
 
 def _what_is_wrong(program: Program, values: ValueClass, error: ErrorClass, in_torch: bool) -> list[str]:

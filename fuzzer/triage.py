@@ -25,6 +25,8 @@ from .stopwatch import cpu_seconds_used, take_times, timing
 from .verdict import Verdict, attempt_of, judge, reproducer_of
 
 REDUCTION_CPU_SECONDS = 30
+# A failure that needs a whole pack starts far larger than one program.
+_OPS_FOR_ONE_BUDGET, _MAX_BUDGETS = 12, 4
 _PROBING_CPU_SECONDS = 5
 # A known bug by a new way only has its trigger to teach.
 _KNOWN_BUG_CPU_SECONDS = 8
@@ -94,7 +96,10 @@ class TriageUnit:
         harness = self._harness_for(recorded, _TIMEOUT_SHARE_FOLLOWED)
         if harness.device and recorded.attempt.compiled:
             harness.device.reset()
-        reduction = Reduction(harness, self.knowledge, recorded, REDUCTION_CPU_SECONDS)
+        size = len(self.suspect.ops) / _OPS_FOR_ONE_BUDGET
+        reduction = Reduction(
+            harness, self.knowledge, recorded, REDUCTION_CPU_SECONDS * min(max(size, 1), _MAX_BUDGETS)
+        )
         confirmed = reduction.fails_alike(self.suspect.case)
         if confirmed is None or not self.reduce:
             return self._unreduced(recorded, confirmed is None, reduction)
