@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from lpfuzz.corpus import catalogue
@@ -29,6 +30,8 @@ from lpfuzz.reports.export import export_finding
 
 ROOT = Path(__file__).parent.parent
 FOLDER, PAGE = ROOT / "corpus" / "known", ROOT / "docs" / "catalogue.md"
+# An unrolled kernel can be a megabyte of text, which would be most of the catalogue.
+MAX_LISTING = 100_000
 LIST_HEADING = "## The entries\n"
 
 
@@ -96,7 +99,9 @@ def main() -> None:
             for compiler in (each for each in compilers if each.version not in entry["releases"]):
                 entry["releases"][compiler.version] = recheck(finding.reproducer, compiler).result
             known[entry["number"]] = entry
-            (FOLDER / f"{entry['number']}.json").write_text(json.dumps(reproducer_to_json(finding.reproducer)) + "\n")
+            case = finding.reproducer
+            case = replace(case, listing="") if len(case.listing) > MAX_LISTING else case
+            (FOLDER / f"{entry['number']}.json").write_text(json.dumps(reproducer_to_json(case)) + "\n")
     index = {"format": catalogue.CATALOGUE_FORMAT, "entries": list(known.values())}
     (FOLDER / "index.json").write_text(json.dumps(index, indent=1) + "\n")
     PAGE.write_text(PAGE.read_text().partition(LIST_HEADING)[0] + LIST_HEADING + list_of(known))

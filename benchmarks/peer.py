@@ -37,7 +37,10 @@ from lpfuzz.generators.configuration import Configuration, Frontend
 from lpfuzz.generators.printers.source import Source
 from lpfuzz.generators.targets import target_named
 
-CONFIGURATION = Configuration(target_named("llvm-cpu"), frontend=Frontend.TORCH)
+CONFIGURATION = Configuration(
+    target_named("llvm-cpu"), frontend=Frontend.TORCH, flags=("--iree-input-demote-f64-to-f32=false",)
+)
+PROGRAMS_PER_PROCESS = 16
 
 
 @cache
@@ -72,7 +75,7 @@ def verdict_on(text: str, inputs: list[np.ndarray], wanted: list[np.ndarray]) ->
     from iree import runtime
 
     if isinstance(module := compiled(text), str):
-        is_narrow = "f16" in text and "resource" not in text and compiled(text.replace("f16", "f32")) != module
+        is_narrow = "f16" in text and isinstance(compiled(text.replace("f16", "f32")), bytes)
         return module + " (low-precision)" * is_narrow
     try:
         results = runtime.load_vm_flatbuffer(module, driver="local-sync")["main"](*inputs)
@@ -114,11 +117,13 @@ def main() -> None:
     # Once here, so that no fork loads anything again.
     trial(0, None)
     verdicts, started = Counter[str](), cpu_seconds_used()
-    for seed in itertools.takewhile(lambda _: cpu_seconds_used() - started < 60 * given.minutes, itertools.count()):
-        # NNSmith and compiled code can each end their process.
+    seeds = itertools.count(1)
+    while cpu_seconds_used() - started < 60 * given.minutes:
+        # NNSmith and compiled code can each end their process, whose CPU time counts once it has ended.
         with ProcessPoolExecutor(1, get_context("fork")) as process:
             try:
-                verdicts[process.submit(trial, seed, given.keep).result()] += 1
+                for seed in itertools.islice(seeds, PROGRAMS_PER_PROCESS):
+                    verdicts[process.submit(trial, seed, given.keep).result()] += 1
             except BrokenProcessPool:
                 verdicts["not exported, or not run: the process died"] += 1
     programs = sum(count for each, count in verdicts.items() if not each.startswith("not exported"))

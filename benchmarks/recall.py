@@ -39,7 +39,7 @@ HUNTS = {
     "cpu-loops": Hunt(
         "--target x86-64",
         "--ops loop",
-        {"`scf.while` with uneven carries crashes (iree#24722)": r"\A.*while.*crashes(?s:.*)(Stream|Explorer)::"},
+        {"`scf.while` with uneven carries crashes": r"\A.*while.*crashes(?s:.*)(Stream|Explorer)::"},
     ),
     "rocm": Hunt(
         "--target gfx942",
@@ -53,18 +53,16 @@ HUNTS = {
         "--target gfx942 --iree 3.2.0",
         "--ops arithmetic,cast,movement --dtypes f32,f8E4M3FNUZ",
         {
-            "A rank-0 fp8 `extf` crashes (iree#19921)": r"\A.*crashes(?s:.*)tensor<f8(?s:.*)VectorExtractElementOp",
-            "fp8 `negf` reaches LLVM as i8 (iree#19921)": r"'llvm\.fneg' op|\A.*fp8.*'llvm\.(?s:.*)other op negf",
+            "A rank-0 fp8 `extf` crashes": r"\A.*crashes(?s:.*)tensor<f8(?s:.*)VectorExtractElementOp",
+            "fp8 `negf` reaches LLVM as i8": r"'llvm\.fneg' op|\A.*fp8.*'llvm\.(?s:.*)other op negf",
         },
     ),
     "aarch64": Hunt(
         "--target aarch64 --iree 20230524.529",
         "--ops softmax --dtypes f16",
-        {"An f16 softmax cannot be scalarized (iree#14182)": r"Do not know how to scalarize this operator's operand"},
+        {"An f16 softmax cannot be scalarized": r"Do not know how to scalarize this operator's operand"},
     ),
-    "flydsl": Hunt(
-        "--flydsl 0.1.8", "--ops loop", {"`scf.while` fails verification (FlyDSL#211)": r"\A.*'scf\.while' op"}
-    ),
+    "flydsl": Hunt("--flydsl 0.1.8", "--ops loop", {"`scf.while` fails verification": r"\A.*'scf\.while' op"}),
 }
 
 

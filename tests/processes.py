@@ -16,6 +16,8 @@ from lpfuzz.corpus.store import Store
 BIN = Path(sys.executable).parent
 QUICK = ["--frontend", "linalg", "--no-vary-flags", "--seed", "2"]
 FAILING = [*QUICK, "--dtypes", "f32,f16,f8E4M3FNUZ", "--ops", "cast"]
+# For tests that only need some finding to have been reported.
+FAILING_SOON = [*FAILING, "--no-reduce", "--pack", "2", "--jobs", "1"]
 PASSING = [*QUICK, "--dtypes", "f32,f16", "--ops", "cast"]
 
 

@@ -152,10 +152,11 @@ def test_doctor_says_what_runs():
 
 def test_ctrl_c_on_a_terminal_keeps_everything(tmp_path):
     (scratch := tmp_path / "tmp").mkdir()
+    quick = [*FP8_CASTS, "--frontend", "linalg", "--no-reduce", "--pack", "2"]
     reader, terminal = pty.openpty()
     environment = {**os.environ, "TMPDIR": str(scratch), "TERM": "xterm", "COLUMNS": "150"}
     process = subprocess.Popen(
-        [LPFUZZ, *FP8_CASTS], cwd=tmp_path, env=environment, stdout=terminal, stderr=terminal, start_new_session=True
+        [LPFUZZ, *quick], cwd=tmp_path, env=environment, stdout=terminal, stderr=terminal, start_new_session=True
     )
     seen = b""
     try:
@@ -172,6 +173,6 @@ def test_ctrl_c_on_a_terminal_keeps_everything(tmp_path):
     assert list(scratch.iterdir()) == []
     with Store(tmp_path / "lpfuzz.db") as store:
         assert store.findings()
-    assert lpfuzz(*FP8_CASTS, "--cases", 1, "--db", tmp_path / "lpfuzz.db").exit_code == 0
+    assert lpfuzz(*quick, "--cases", 1, "--db", tmp_path / "lpfuzz.db").exit_code == 0
     with Store(tmp_path / "lpfuzz.db") as store:
         assert list(store.pending()) == []

@@ -15,7 +15,7 @@ import psutil
 import pytest
 from graphs import one_op
 from planted import campaign, tampered
-from processes import FAILING, PASSING, Running, are_gone, compilers_under, until
+from processes import FAILING, FAILING_SOON, PASSING, Running, are_gone, compilers_under, until
 
 from lpfuzz.corpus.case import Failure
 from lpfuzz.corpus.outcomes import Outcome
@@ -30,7 +30,7 @@ from lpfuzz.generators.serialisation import program_from_json
 
 
 def test_after_kill_9_the_next_run_cleans_up_and_finishes_the_triage(tmp_path):
-    with Running(tmp_path, *FAILING, "--jobs", 2) as run:
+    with Running(tmp_path, *FAILING, "--jobs", 2, "--pack", 3) as run:
         run.wait_for("Finding 1")
         until(lambda: compilers_under(run.process), "a compiler")
         family = run.process.children(recursive=True)
@@ -111,7 +111,7 @@ def in_small_disk(folder):
 @pytest.mark.parametrize(("disk", "message"), [("data", "disk is full"), ("tmp", "TMPDIR")])
 def test_a_full_disk_stops_the_run_with_its_cause(disk, message, tmp_path):
     (tmp_path / "data").mkdir()
-    with Running(tmp_path, *FAILING, "--db", "data/db", before=in_small_disk(tmp_path / disk)) as run:
+    with Running(tmp_path, *FAILING_SOON, "--db", "data/db", before=in_small_disk(tmp_path / disk)) as run:
         run.wait_for("Finding 1")
         # The open folder keeps the file system alive after the run.
         handle = os.open(f"/proc/{run.process.pid}/root{tmp_path / disk}", os.O_RDONLY)
@@ -136,7 +136,7 @@ def test_a_full_disk_stops_the_run_with_its_cause(disk, message, tmp_path):
 
 
 def test_a_used_up_quota_stops_the_run_with_its_cause(tmp_path):
-    with Running(tmp_path, *FAILING) as run:
+    with Running(tmp_path, *FAILING_SOON) as run:
         run.wait_for("Finding 1")
         family = run.process.children(recursive=True)
         run.process.rlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16))
