@@ -61,6 +61,10 @@ class Recipe:
     driver: str = ""
     """For a source that is a script: the Python that follows it, with `build()` and `run(*inputs)`."""
 
+    @property
+    def flags(self) -> list[str]:
+        return [each for each in self.compile_command if each.startswith("--")]
+
 
 @dataclass(frozen=True, eq=False)
 class Answer:

@@ -70,6 +70,9 @@ class IntType(ElementType):
     def type_class(self) -> str:
         return "int"
 
+    def bounds(self, is_signed: bool) -> tuple[int, int]:
+        return (self.least, self.most) if is_signed else (0, 2 * self.most + 1)
+
     @property
     def least(self) -> int:
         return -(1 << (self.width - 1))
@@ -216,7 +219,7 @@ def parse_formats(names: Iterable[str]) -> tuple[FloatFormat, ...]:
     for name in names:
         bare = name.strip().lower().rpartition(".")[2]
         if bare not in _USER_NAMES:
-            raise unknown_name("type", name, [*(each.name for each in ALL_FORMATS), "fp8", "fp6"], _USER_NAMES)
+            raise unknown_name("type", name, [*(each.name for each in ALL_FORMATS), "fp8", "fp6", "fp4"], _USER_NAMES)
         chosen.update(_USER_NAMES[bare])
     return tuple(each for each in ALL_FORMATS if each in chosen)
 

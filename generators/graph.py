@@ -123,5 +123,11 @@ class Node:
         return self.operands if self.op is FOR else self.operands[1:]
 
     @property
+    def padding(self) -> tuple[int, int]:
+        """How many elements a pad puts before its operand, and after it."""
+        before = self.attributes.start or 0
+        return before, int(self.result.shape[self.axis]) - int(self.operands[0].shape[self.axis]) - before
+
+    @property
     def loop_identity(self) -> tuple[object, ...]:
         return self.op, self.operands, self.attributes.count, self.attributes.body, self.spelling

@@ -1,4 +1,4 @@
-"""The op table. An op is one row here and one rule in the oracle."""
+"""The op table. docs/extending.md says what else a new op needs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -101,13 +101,8 @@ def with_values(program: Program, change: Callable[[Value], Value]) -> Program:
 
 def assemble(nodes: Sequence[Node], results: Sequence[Value]) -> Program:
     """The program that computes `results`. Dead ops go, and values that no op defines become inputs."""
-    needed = set(results)
-    live: list[Node] = []
-    for node in reversed(nodes):
-        if node.result in needed:
-            live.insert(0, node)
-            needed.update(node.operands)
-    inputs = needed - {node.result for node in live}
+    live = _live(nodes, results)
+    inputs = set(results).union(*(node.operands for node in live)) - {node.result for node in live}
     bound = {symbol for value in inputs for symbol in value.type.symbols}
     # A constant or a broadcast cannot have a dynamic size that no input has.
     if unsized := next((node for node in live if not bound.issuperset(node.result.type.symbols)), None):
@@ -117,11 +112,16 @@ def assemble(nodes: Sequence[Node], results: Sequence[Value]) -> Program:
 
 def with_inputs(inputs: Sequence[Value], nodes: Sequence[Node], results: Sequence[Value]) -> Program:
     """As `assemble`, for a body, whose inputs and results are given by position."""
-    needed = set(results)
+    return Program(tuple(inputs), tuple(_live(nodes, results)), tuple(results))
+
+
+def _live(nodes: Sequence[Node], results: Sequence[Value]) -> list[Node]:
+    needed, live = set(results), []
     for node in reversed(nodes):
         if node.result in needed:
+            live.append(node)
             needed.update(node.operands)
-    return Program(tuple(inputs), tuple(node for node in nodes if node.result in needed), tuple(results))
+    return live[::-1]
 
 
 def side_by_side(programs: Sequence[Program]) -> Program:

@@ -17,7 +17,7 @@ def magnitudes(values: AllowedSet) -> AllowedSet:
     return AllowedSet(np.where(np.signbit(halves.low), -halves.ends[::-1], halves.ends), halves.nan).merged()
 
 
-def _either(may_hold: Mask, may_fail: Mask) -> Computed:
+def either(may_hold: Mask, may_fail: Mask) -> Computed:
     low, high = np.where(may_fail, 0.0, 1.0), np.where(may_hold, 1.0, 0.0)
     return Computed(AllowedSet.between(low, high, np.zeros(low.shape, np.uint8)))
 
@@ -96,7 +96,7 @@ def _classify(op: Application) -> Computed:
     }
     true_for = {ops.ISNAN: ["nan"], ops.ISINF: ["infinite"], ops.ISNORMAL: ["normal"], ops.ISFINITE: ["normal", "tiny"]}
     holds, fails = ([at for name, at in may_be.items() if (name in true_for[op.node.op]) == want] for want in (1, 0))
-    return _either(np.logical_or.reduce(holds), np.logical_or.reduce(fails))
+    return either(np.logical_or.reduce(holds), np.logical_or.reduce(fails))
 
 
 def _from_integer(op: Application) -> Computed:
@@ -116,7 +116,7 @@ def _from_integer(op: Application) -> Computed:
 def _to_integer(op: Application) -> Computed:
     operand, target = _as_stored(op), op.node.result.element
     assert isinstance(target, IntType)
-    first, last = (target.least, target.most) if op.node.op is ops.FPTOSI else (0, 2 * target.most + 1)
+    first, last = target.bounds(op.node.op is ops.FPTOSI)
     low, high = (np.trunc(each) + 0.0 for each in operand.hull())
     is_undefined = (operand.nan != 0) | (low < first) | (high > last) | ((low <= target.most) & (high > target.most))
     shift = np.where(low > target.most, 2.0**target.width, 0.0)

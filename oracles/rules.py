@@ -110,7 +110,7 @@ def _compare(op: Application) -> Computed:
     true_when = exact.TRUE_WHEN[op.node.attributes.predicate or ""]
     may_hold = np.logical_or.reduce([at for relation, at in possible.items() if relation in true_when])
     may_fail = np.logical_or.reduce([at for relation, at in possible.items() if relation not in true_when])
-    return Computed(AllowedSet.between(np.where(may_fail, 0.0, 1.0), np.where(may_hold, 1.0, 0.0), a.nan * 0))
+    return mathematics.either(may_hold, may_fail)
 
 
 def _select(op: Application) -> Computed:

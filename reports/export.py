@@ -16,8 +16,9 @@ from ..corpus.witness import witness_of
 from ..generators.configuration import COMMAND
 from ..oracles.contracts import contract_for
 from ..oracles.expectation import Expectation
+from .facts import affected_rows, answer_rows, blame_text
 from .logs import excerpt
-from .numbers import affected_rows, answer_rows, blame_text, witness_rows
+from .numbers import witness_rows
 
 # What an earlier export of the finding may have left, which would mislead beside a smaller case.
 _OPTIONAL_FILE = re.compile(r"(input|expected|actual|allowed)_\d+\.(bin|txt)|kernels\.s|repro\.py")

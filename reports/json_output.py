@@ -44,7 +44,7 @@ def finding_json(finding: Finding) -> Json:
         "hits": sum(finding.hits.values()),
         "ops": reproducer.ops,
         "source": reproducer.source,
-        "flags": [each for each in reproducer.recipe.compile_command if each.startswith("--")],
+        "flags": reproducer.recipe.flags,
         "log": reproducer.log,
         "witness": witness and witness_json(witness),
         "execution": reproducer.execution,

@@ -1,12 +1,11 @@
 """Values as people and scripts read them."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..corpus.diagnostics import diagnose
-from ..corpus.reproducer import Reproducer
 from ..corpus.witness import Witness
 from ..generators.formats import F32, FloatFormat, element_type_of, to_f64
 
@@ -29,6 +28,10 @@ def decimal(number: float) -> str:
     return str(F32.cast(number))
 
 
+def _plain(number: float, like: np.ndarray) -> str:
+    return decimal(number) if isinstance(element_type_of(like), FloatFormat) else f"{number:.0f}"
+
+
 def with_bits(value: np.ndarray) -> str:
     element = element_type_of(value)
     if not isinstance(element, FloatFormat):
@@ -39,12 +42,12 @@ def with_bits(value: np.ndarray) -> str:
 def listed(values: np.ndarray) -> str:
     if values.size == 1:
         return with_bits(values.reshape(()))
-    shown = [decimal(each) for each in to_f64(values).ravel()[:_SHOWN_ELEMENTS]]
+    shown = [_plain(each, values) for each in to_f64(values).ravel()[:_SHOWN_ELEMENTS]]
     return f"[{', '.join(shown)}{f', and {values.size - len(shown)} more' if values.size > len(shown) else ''}]"
 
 
 def allowed_values(witness: Witness) -> str:
-    shown = decimal if isinstance(element_type_of(witness.actual), FloatFormat) else "{:.0f}".format
+    shown = partial(_plain, like=witness.actual)
     ranges = [
         shown(low) if shown(low) == shown(high) else f"{shown(low)} to {shown(high)}" for low, high in witness.ranges
     ]
@@ -63,38 +66,3 @@ def witness_rows(witness: Witness) -> list[tuple[str, str]]:
         ("Reference", with_bits(witness.reference)),
         ("Allowed", allowed_values(witness)),
     ]
-
-
-def answer_rows(reproducer: Reproducer) -> list[tuple[str, str, str, str]]:
-    """For each target: its name, how it was run, the outcome, and its value at the witness element."""
-    return [
-        (each.label, each.execution, each.outcome, "" if each.value is None else with_bits(each.value))
-        for each in reproducer.answers
-    ]
-
-
-def affected_rows(reproducer: Reproducer) -> list[tuple[str, str]]:
-    """Which types and flags matter, as a label and a list."""
-    labels = {
-        ("type", "same"): "Fails in",
-        ("type", "passes"): "Passes in",
-        ("type", "different"): "Fails in another way in",
-        ("without flag", "same"): "Also fails without",
-        ("without flag", "passes"): "Passes without",
-        ("without flag", "different"): "Fails in another way without",
-    }
-    rows = (
-        (label, [e.name for e in reproducer.probes if (e.aspect, e.result) == key]) for key, label in labels.items()
-    )
-    return [(label, ", ".join(names)) for label, names in rows if names]
-
-
-def blame_text(reproducer: Reproducer) -> str:
-    """The op, and for a failure to compile the pass."""
-    blame, parts = reproducer.blame, []
-    if blame:
-        where = f" (line {blame.lines[-1] if reproducer.python else blame.lines[0]})" if blame.lines else ""
-        parts.append(f"{blame.op}{where}" + ", fused with the ops before it" * (not blame.is_certain))
-    if failed := diagnose(reproducer.outcome, reproducer.log).pass_name:
-        parts.append(f"the pass {failed}")
-    return ", in ".join(parts)

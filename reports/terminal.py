@@ -1,5 +1,6 @@
 """Findings and campaigns as tables and text. Logs and titles go in as `Text`, so they are never markup."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
@@ -10,8 +11,9 @@ from ..corpus.finding import Finding
 from ..corpus.outcomes import KINDS, Execution, Outcome
 from ..corpus.tally import Progress, Tally
 from ..corpus.witness import witness_of
+from .facts import affected_rows, answer_rows, blame_text
 from .logs import excerpt
-from .numbers import affected_rows, answer_rows, blame_text, witness_rows
+from .numbers import witness_rows
 
 _KIND_STYLES = {Outcome.MISMATCH: "bold red", Outcome.CRASH: "red", Outcome.RUNTIME: "red"}
 _SHORT_EXECUTION = {Execution.COMPILED: "compiled", Execution.EMULATED: "emulated", Execution.HARDWARE: "hardware"}
@@ -62,7 +64,7 @@ def finding_details(finding: Finding) -> Text:
         _labelled([each for each in facts if each[1]]),
         *(Text(each.rstrip(), "cyan") for each in (reproducer.python, reproducer.source) if each),
         _labelled(witness_rows(witness)) if witness else Text(excerpt(reproducer.log)),
-        Text(" ".join(reproducer.recipe.compile_command)),
+        Text(shlex.join(reproducer.recipe.compile_command)),
     ]
     if answers := answer_rows(reproducer):
         parts.insert(

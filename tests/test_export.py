@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from graphs import one_op
 
@@ -16,6 +17,7 @@ from lpfuzz.corpus.knowledge import Knowledge
 from lpfuzz.fuzzer.compilers.iree import IreeCompiler
 from lpfuzz.fuzzer.verdict import judge, reproducer_of
 from lpfuzz.reports.export import export_finding
+from lpfuzz.reports.numbers import listed
 
 COMPILER = IreeCompiler.installed().executable
 RUNNER = COMPILER.parents[2] / "_runtime_libs" / "iree-run-module"
@@ -122,3 +124,7 @@ def test_a_stored_case_replays(wrong_result, cpu):
     reproducer = reproducer_from_json(document)
     assert json.loads(json.dumps(reproducer_to_json(reproducer))) == document
     assert judge(cpu.alone(reproducer.case), Knowledge()).wrong == reproducer.wrong
+
+
+def test_integers_are_listed_exactly():
+    assert listed(np.array([16777217, 3], np.int32)) == "[16777217, 3]"

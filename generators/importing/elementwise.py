@@ -99,7 +99,8 @@ def apply(tracer: Tracer, op: Any, operands: Sequence[Tensor]) -> list[Tensor]:
     if is_signed_cast and (integer_width(op.result.type) or 0) >= tracer.value(operands[0]).element.width:
         return [operands[0]]
     if op.name not in FLOAT_OPS:
-        raise NotImportableError(op.name + " on values that are computed from floats" * (op.name[6:] in INTEGER_OPS))
+        is_integer_op = op.name.partition(".")[2] in INTEGER_OPS
+        raise NotImportableError(op.name + " on values that are computed from floats" * is_integer_op)
     values = [tracer.value(each, _narrow(own.type)) for each, own in zip(operands, op.operands, strict=True)]
     needs_all_bits = op.name in ("arith.uitofp", "arith.bitcast") and values[0].element.name != source
     if needs_all_bits and (isinstance(operands[0], Value) or operands[0].min() < 0):

@@ -189,9 +189,8 @@ def _concat(writer: Writer, node: Node) -> str:
 
 
 def _pad(writer: Writer, node: Node) -> str:
-    (source,), result, before = node.operands, node.result.type, node.attributes.start or 0
-    after = int(result.shape[node.axis]) - int(source.shape[node.axis]) - before
-    low, high = (_on_axis(node, result.rank, each, 0) for each in (before, after))
+    (source,), result = node.operands, node.result.type
+    low, high = (_on_axis(node, result.rank, each, 0) for each in node.padding)
     padding = writer.scalar(result.element, node.attributes.bits or 0)
     return writer.define(
         f"{node.op.mlir} {writer.name(source)} low{low} high{high} {{",

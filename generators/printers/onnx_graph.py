@@ -246,10 +246,8 @@ def _slice(writer: Writer, node: Node, x: str) -> str:
 
 
 def _pad(writer: Writer, node: Node, x: str) -> str:
-    before, axis = node.attributes.start or 0, node.axis
-    after = int(node.result.shape[axis]) - int(node.operands[0].shape[axis]) - before
     value = writer.constant(node.result.element.from_bits(node.attributes.bits or 0))
-    return writer.apply("Pad", x, writer.indices([before, after]), value, writer.indices([axis]))
+    return writer.apply("Pad", x, writer.indices([*node.padding]), value, writer.indices([node.axis]))
 
 
 def _scatter(writer: Writer, _node: Node, data: str, indices: str, rows: str) -> str:

@@ -242,8 +242,7 @@ def _axis_details(node: Node) -> dict[str, object]:
         part = node.result if node.op is ops.SLICE else node.operands[1]
         details["stop"] = start + (int(part.shape[axis]) - 1) * step + 1
     if node.op is ops.PAD:
-        after = int(node.result.shape[axis]) - int(node.operands[0].shape[axis]) - start
-        details["padding"] = (0, 0) * (node.result.type.rank - 1 - axis) + (start, after)
+        details["padding"] = (0, 0) * (node.result.type.rank - 1 - axis) + node.padding
         details["number"] = number_of(node.result.element, given.bits or 0)
     return details
 

@@ -54,7 +54,7 @@ def _cast(draft: Draft, op: Op, source: Value) -> None:
 
 def to_integer(draft: Draft, op: Op, value: Value, target: IntType) -> Value:
     """Clamps first, since a cast of NaN or of a value out of range is undefined."""
-    low, high = (target.least, target.most) if op is ops.FPTOSI else (0, 2 * target.most + 1)
+    low, high = target.bounds(op is ops.FPTOSI)
     most = min(high, value.format.largest)
     # Rounded to nearest, the bound itself could be out of range.
     most -= most % float(value.format.spacing(np.asarray(float(most))))

@@ -17,8 +17,9 @@ from ...corpus.store import Store
 from ...corpus.witness import witness_of
 from ...generators.errors import UserError
 from ..export import export_files
+from ..facts import affected_rows, answer_rows, blame_text
 from ..logs import excerpt
-from ..numbers import affected_rows, answer_rows, blame_text, witness_rows
+from ..numbers import witness_rows
 from .bits import bit_rows
 from .context import MAX_ID, reading
 from .element_map import element_map

@@ -1,0 +1,40 @@
+"""What triage found out about a case, as rows and phrases."""
+
+from ..corpus.diagnostics import diagnose
+from ..corpus.reproducer import Reproducer
+from .numbers import with_bits
+
+
+def answer_rows(reproducer: Reproducer) -> list[tuple[str, str, str, str]]:
+    """For each target: its name, how it was run, the outcome, and its value at the witness element."""
+    return [
+        (each.label, each.execution, each.outcome, "" if each.value is None else with_bits(each.value))
+        for each in reproducer.answers
+    ]
+
+
+def affected_rows(reproducer: Reproducer) -> list[tuple[str, str]]:
+    """Which types and flags matter, as a label and a list."""
+    labels = {
+        ("type", "same"): "Fails in",
+        ("type", "passes"): "Passes in",
+        ("type", "different"): "Fails in another way in",
+        ("without flag", "same"): "Also fails without",
+        ("without flag", "passes"): "Passes without",
+        ("without flag", "different"): "Fails in another way without",
+    }
+    rows = (
+        (label, [e.name for e in reproducer.probes if (e.aspect, e.result) == key]) for key, label in labels.items()
+    )
+    return [(label, ", ".join(names)) for label, names in rows if names]
+
+
+def blame_text(reproducer: Reproducer) -> str:
+    """The op, and for a failure to compile the pass."""
+    blame, parts = reproducer.blame, []
+    if blame:
+        where = f" (line {blame.lines[-1] if reproducer.python else blame.lines[0]})" if blame.lines else ""
+        parts.append(f"{blame.op}{where}" + ", fused with the ops before it" * (not blame.is_certain))
+    if failed := diagnose(reproducer.outcome, reproducer.log).pass_name:
+        parts.append(f"the pass {failed}")
+    return ", in ".join(parts)
