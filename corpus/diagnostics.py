@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from .outcomes import Outcome
+from .outcomes import OVER_A_CAP, Outcome
 
 # Refusals that the compiler makes on purpose, each with its source.
 _REFUSALS = (
@@ -23,7 +23,10 @@ _DECLINING = re.compile(
     r"|unregistered (dialect|operation)|dialect .* not found",
     re.I,
 )
-_OUT_OF_MEMORY = re.compile(r"LLVM ERROR: out of memory|std::bad_alloc|Allocation failed")
+OUT_OF_MEMORY = (
+    *("LLVM ERROR: out of memory", "std::bad_alloc", "Allocation failed"),
+    *("MemoryError", "cc1plus: out of memory", "virtual memory exhausted", "can't allocate memory"),
+)
 
 # Where the message is. The first row that matches wins.
 _MESSAGES = (
@@ -151,7 +154,7 @@ class Diagnosis:
 
 def classify_exit(log: str, crashed: bool) -> Outcome:
     """The outcome of a compile that failed within its time."""
-    if _OUT_OF_MEMORY.search(log):
+    if any(each in log for each in OUT_OF_MEMORY):
         return Outcome.MEMORY
     if crashed:
         return Outcome.CRASH
@@ -164,7 +167,7 @@ def is_declined(log: str) -> bool:
 
 
 def diagnose(outcome: Outcome, log: str) -> Diagnosis:
-    if outcome in (Outcome.TIMEOUT, Outcome.MEMORY):
+    if outcome in OVER_A_CAP:
         # Where a limit struck says little about the cause.
         return Diagnosis("", "", (), "")
     raw = _raw_message(log)

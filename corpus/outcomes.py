@@ -48,6 +48,9 @@ class Status(StrEnum):
     FIXED = "fixed"
 
 
+OPEN_STATUSES = (Status.NEW, Status.CONFIRMED, Status.REPORTED)
+
+
 class Recheck(StrEnum):
     """What became of a finding that was run again."""
 

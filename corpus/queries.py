@@ -10,11 +10,10 @@ from enum import StrEnum
 
 from ..generators.releases import age_key
 from .catalogue import number_of
-from .outcomes import KINDS, Outcome, Status
+from .outcomes import KINDS, OPEN_STATUSES, Outcome, Status
 
 OPEN = "open"
-"""As a status to filter by, it stands for these."""
-OPEN_STATUSES = (Status.NEW, Status.CONFIRMED, Status.REPORTED)
+"""As a status to filter by, it stands for all that are open."""
 
 
 class Order(StrEnum):

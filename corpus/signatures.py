@@ -49,6 +49,11 @@ def symptom_of(failure: Failure) -> str:
     return " | ".join(filter(None, (failure.outcome, diagnosis.message, diagnosis.pass_name, *diagnosis.frames)))
 
 
+def ends_in_a_frame(symptom: str) -> bool:
+    """Whether it is that of a crash without a message."""
+    return symptom.startswith(Outcome.CRASH) and bool(re.search(r" \| \S+::\S+$", symptom))
+
+
 def is_same_failure(first: Failure, second: Failure) -> bool:
     """For two builds. Passes are renamed and frames inlined, so only the message and the innermost frame count."""
     a, b = (diagnose(each.outcome, each.log) for each in (first, second))

@@ -28,7 +28,7 @@ from .documents import (
 from .finding import Discovery, Fault, Finding, Triage, is_better
 from .history import History
 from .knowledge import Knowledge, Lesson
-from .outcomes import KINDS, Outcome, Recheck, Status
+from .outcomes import KINDS, OPEN_STATUSES, Outcome, Recheck, Status
 from .reproducer import Reproducer
 from .schema import now, open_database
 from .tally import Progress
@@ -162,7 +162,7 @@ class Store:
         triage = self.history.triage(finding.id)
         is_current = age_key(version) >= age_key(finding.reproducer.configuration.version)
         # A flaky finding passes now and then without being fixed. A duplicate or an ignored one stays what it is.
-        is_open = triage.status in (Status.NEW, Status.CONFIRMED, Status.REPORTED) and not finding.is_flaky
+        is_open = triage.status in OPEN_STATUSES and not finding.is_flaky
         if may_change_status and result is Recheck.PASSES and is_current and is_open:
             self.history.record(
                 finding.id, replace(triage, status=Status.FIXED, fixed_in=version), f"passes on {version}"

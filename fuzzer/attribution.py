@@ -4,11 +4,10 @@ from dataclasses import replace
 
 from ..corpus.diagnostics import diagnose
 from ..corpus.knowledge import Knowledge
-from ..corpus.outcomes import OVER_A_CAP, Outcome
-from ..corpus.signatures import Name, name_failure
+from ..corpus.outcomes import OVER_A_CAP
+from ..corpus.signatures import Name, ends_in_a_frame, name_failure
 from ..corpus.wrong_results import name_wrong_result
-from ..generators.flags import with_flags
-from ..generators.ops import Form
+from ..generators.flags import varied_like
 from .harness import Harness
 from .reduction.driver import Reduction
 from .reduction.opening import open_up_op
@@ -20,7 +19,7 @@ def shared_with_baseline(name: Name, own: Verdict, harness: Harness) -> Name:
     baseline, given = harness.baseline, own.attempt.case.configuration
     if baseline is None or own.outcome in OVER_A_CAP or f" | {given.target.family} | " not in name.signature:
         return name
-    configuration = with_flags(replace(baseline.configuration, frontend=given.frontend), given.flags)
+    configuration = varied_like(baseline.configuration, given)
     verdict = judge(baseline.alone(replace(own.attempt.case, configuration=configuration)), Knowledge())
     if verdict.wrong:
         there, _ = name_wrong_result(reproducer_of(verdict, baseline), is_reduced=True)
@@ -45,14 +44,17 @@ def known_failure(reduction: Reduction, knowledge: Knowledge) -> str | None:
     case, failure = reduction.best.attempt.case, reduction.best.attempt.failure
     if failure is None or (diagnosis := diagnose(failure.outcome, failure.log)).is_generic:
         return None
+    is_lone = len(case.program.op_names) == 1
+    if diagnosis.is_in_instruction_selection and is_lone:
+        return None
     alike = [each for each in knowledge.triggers if each.symptom == reduction.symptom]
-    is_telling = len(case.program.op_names) > 1 or case.program.nodes[-1].op.form is Form.LOOP
-    if diagnosis.frames and is_telling:
+    if diagnosis.frames and not is_lone:
         # A bad pointer need not be noticed in the same place twice. Few bugs need the same several ops and flags.
         alike += (
             each
             for each in knowledge.triggers
-            if each.symptom.startswith(Outcome.CRASH)
+            if ends_in_a_frame(each.symptom)
             and (each.pattern.op_names, each.conditions.flags) == (case.program.op_names, case.configuration.flags)
+            and each.nodes_in(case.program, case.configuration.frontend)
         )
     return alike[0].signature if alike else None

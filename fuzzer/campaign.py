@@ -80,8 +80,9 @@ class Campaign:
         for case in cases:
             with self._store.transaction():
                 self._add_suspects(lane, [case], is_by_catch=True)
-            if self._stop_requested or self._is_past(0):
-                return
+
+    def has_time(self) -> bool:
+        return not (self._stop_requested or self._is_past(0))
 
     def stop(self) -> None:
         """Ends the campaign at the next tick. A signal handler may call it."""

@@ -15,8 +15,9 @@ from .commands.emulate import emulate
 from .commands.findings import export, findings, show
 from .commands.merge import merge
 from .commands.own_programs import check, reduce
+from .commands.rechecks import bisect, recheck
 from .commands.run import run
-from .commands.triage import bisect, mark, recheck, undo
+from .commands.triage import mark, undo
 
 # Options that may stand before the command, with how many words each takes.
 _SHARED_OPTIONS = {"--db": 2, "--json": 1}

@@ -8,7 +8,7 @@ from ..corpus.outcomes import Execution
 from ..corpus.reproducer import Answer
 from ..corpus.signatures import symptom_of
 from ..generators.configuration import Configuration
-from ..generators.flags import with_flags
+from ..generators.flags import varied_like
 from .harness import Harness
 from .verdict import Verdict, judge
 
@@ -21,8 +21,7 @@ def compare(
         return (), ()
     verdicts = [(harness, own)]
     for peer in peers:
-        given = own.attempt.case.configuration
-        configuration = with_flags(replace(peer.configuration, frontend=given.frontend), given.flags)
+        configuration = varied_like(peer.configuration, own.attempt.case.configuration)
         case = replace(own.attempt.case, configuration=configuration)
         verdicts.append((peer, judge(replace(peer, limits=harness.limits).alone(case), Knowledge())))
 

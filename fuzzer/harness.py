@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass, field, replace
 
 from ..corpus.case import Case, Failure, joined, packed_inputs
-from ..corpus.outcomes import Execution, Outcome
+from ..corpus.outcomes import OVER_A_CAP, Execution, Outcome
 from ..corpus.signatures import symptom_of
 from ..corpus.tally import Stage
 from ..generators.configuration import Configuration
@@ -92,7 +92,7 @@ class Harness:
         (first, first_joint), (second, second_joint) = self.packed(cases[:half]), self.packed(cases[half:])
         parts, joint = first + second, first_joint + second_joint
         # Time and memory add up, so a pack can exceed a limit with nothing wrong.
-        innocent = failure.outcome in (Outcome.TIMEOUT, Outcome.MEMORY, Outcome.UNCHECKED)
+        innocent = failure.outcome in (*OVER_A_CAP, Outcome.UNCHECKED)
         if not innocent and not any(_may_have_caused(each, failure) for each in parts + joint):
             joint.append(Attempt(self.joined(cases), attempts[0].compiled, failure))
         return parts, joint

@@ -43,7 +43,7 @@ def run_locally(
     campaign = Campaign(options, lanes, store, observer, keep)
     with local_workers(options.jobs, campaign.stop) as pool:
         for lane in lanes if options.starts_from_catalogue else ():
-            campaign.seed(lane, known_failures(lane, options))
+            campaign.seed(lane, known_failures(lane, options, campaign.has_time))
         return campaign.run(pool)
 
 

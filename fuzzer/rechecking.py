@@ -47,7 +47,7 @@ def recheck(reproducer: Reproducer, compiler: Toolchain, wanted_device: str = "a
         return answer(Recheck.COULD_NOT_RUN, "lpfuzz runs no script that it has not printed itself")
     if was_run and isinstance(device, NoDevice):
         return answer(Recheck.COULD_NOT_RUN, device.reason)
-    if was_run and (lacking := _lacking_formats(reproducer, configuration.iree_release)):
+    if was_run and (lacking := lacking_formats(reproducer, configuration.iree_release)):
         return answer(Recheck.COULD_NOT_RUN, f"this release has no {lacking}")
     if problem := what_is_broken(replace(harness, limits=Limits())):
         return answer(Recheck.COULD_NOT_RUN, problem)
@@ -62,7 +62,7 @@ def recheck(reproducer: Reproducer, compiler: Toolchain, wanted_device: str = "a
     return answer(result, "" if result in (Recheck.SAME, Recheck.PASSES) else failure.log if failure else outcome)
 
 
-def _lacking_formats(reproducer: Reproducer, version: str) -> str:
+def lacking_formats(reproducer: Reproducer, version: str) -> str:
     return ", ".join(sorted(each for each in formats_lacking_in(version) if f"{each}>" in reproducer.source))
 
 

@@ -1,29 +1,33 @@
 """Lets a campaign start from the catalogue, when it is asked to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from ..corpus.catalogue import Catalogue
 from ..corpus.outcomes import OVER_A_CAP
 from ..corpus.reproducer import Reproducer
-from ..generators.flags import with_flags
+from ..generators.flags import varied_like
+from ..generators.targets import target_named
 from .compilers.compiler import InvalidSourceError
 from .lane import Lane
 from .options import Options
+from .rechecking import lacking_formats
 from .verdict import judge, reproducer_of
 
 
-def known_failures(lane: Lane, options: Options) -> Iterator[Reproducer]:
-    """The entries for the lane's target that fail on its compiler, and that its database does not explain yet."""
+def known_failures(lane: Lane, options: Options, goes_on: Callable[[], bool]) -> Iterator[Reproducer]:
+    """The entries for the lane's kind of target that fail on its compiler, and that its database does not explain."""
     own = lane.harness.configuration
-    for entry in Catalogue().findings():
-        given = entry.reproducer.configuration
-        fits = given.owner == own.owner and lane.name in entry.hits and given.frontend in options.frontends
-        if not fits or entry.kind in OVER_A_CAP or not options.unknown_flags.isdisjoint(given.flags):
+    for entry in takewhile(lambda _entry: goes_on(), Catalogue().findings()):
+        case, families = entry.reproducer, {target_named(each).family for each in entry.hits}
+        if own.target.family not in families or case.configuration.frontend not in options.frontends:
             continue
-        configuration = with_flags(replace(own, frontend=given.frontend), given.flags)
+        is_lacking = lacking_formats(case, own.iree_release) or options.unknown_flags & {*case.configuration.flags}
+        if is_lacking or entry.kind in OVER_A_CAP:
+            continue
         try:
-            attempt = lane.harness.alone(replace(entry.reproducer.case, configuration=configuration))
+            attempt = lane.harness.alone(replace(case.case, configuration=varied_like(own, case.configuration)))
         except InvalidSourceError:
             # An older release may lack the op.
             continue

@@ -65,6 +65,11 @@ def varied(configuration: Configuration, choices: Choices, unknown: Collection[s
     return with_flags(configuration, (flag for is_given, flag in drawn if is_given and flag not in unknown))
 
 
+def varied_like(configuration: Configuration, model: Configuration) -> Configuration:
+    """With the front end of a case for another target, and those of its flags that suit this one."""
+    return with_flags(replace(configuration, frontend=model.frontend), model.flags)
+
+
 def with_flags(configuration: Configuration, flags: Iterable[str]) -> Configuration:
     """Adds those of the varied flags that suit the target. A flag that it has already keeps its value."""
     taken = {_name(each) for each in configuration.flags}

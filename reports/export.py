@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..corpus.diagnostics import diagnose
+from ..corpus.diagnostics import OUT_OF_MEMORY, diagnose
 from ..corpus.documents import reproducer_to_json
 from ..corpus.finding import Finding
 from ..corpus.outcomes import Execution, Outcome
@@ -60,6 +60,7 @@ def export_files(finding: Finding) -> dict[str, bytes]:
         + [("Other ops", ", ".join(finding.other_ops))] * bool(finding.other_ops),
         "blame": blame_text(reproducer),
         "marker": diagnose(reproducer.outcome, reproducer.log).marker,
+        "out_of_memory": OUT_OF_MEMORY,
         "witness": witness,
         "witness_rows": rows,
         "freedoms": contract_for(reproducer.configuration).freedoms,

@@ -44,7 +44,7 @@ def test_functions_that_are_only_wrong_in_narrow_types_are_one_finding(cpu):
 
 def test_the_same_ops_crashing_in_another_frame_are_one_finding(cpu):
     def crashing_in(frame, graph):
-        failure = Failure(Outcome.CRASH, f"Stack dump:\n #0 0x1 {frame}()\n")
+        failure = Failure(Outcome.CRASH, f"Stack dump:\n #0 0x1 mlir::{frame}()\n")
         verdict = Verdict(Attempt(graph.case(cpu.configuration), False, failure), Outcome.CRASH)
         return Reduction(cpu, Knowledge(), verdict, 30)
 

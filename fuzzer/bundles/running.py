@@ -4,7 +4,6 @@ import threading
 import time
 import traceback
 from concurrent.futures import FIRST_COMPLETED, wait
-from importlib import metadata
 from pathlib import Path
 
 from ...corpus.finding import Fault
@@ -13,6 +12,7 @@ from ...corpus.tally import Progress, TargetProgress
 from ...generators.errors import MachineError, UserError
 from ..campaign import Observer
 from ..canary import require_working
+from ..compilers.wheels import installed_version
 from ..devices.device import NoDevice
 from ..devices.selection import check_device_fits, device_for
 from ..harness import Harness
@@ -78,10 +78,7 @@ def run_bundle(
 
 def _check_runtime(version: str) -> None:
     """A module runs only on its own release's runtime, and a refusal to load it would look like a finding."""
-    try:
-        installed = metadata.version("iree-base-runtime")
-    except metadata.PackageNotFoundError:
-        installed = "none"
+    installed = installed_version("iree-base-runtime") or "none"
     if installed != version:
         advice = f"Run: pip install iree-base-runtime=={version}"
         raise MachineError(f"The bundle needs IREE's runtime {version}, and {installed} is installed. {advice}")

@@ -113,6 +113,8 @@ def _from_case(name: str, text: str) -> UserFile:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, zlib.error) as error:
         raise UserError(f"{name} is no case.json of lpfuzz ({type(error).__name__}: {error}).") from None
+    if case.suffix != ".mlir":
+        raise UserError(f"{name} is a case for {case.configuration.compiler_title}. `check` and `reduce` are for IREE.")
     has_inputs = bool(case.program or case.recipe.runners)
     return UserFile(name, case.source, inputs=case.inputs if has_inputs else None, case=case)
 

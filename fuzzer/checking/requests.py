@@ -84,8 +84,8 @@ def prepare(file: UserFile, wishes: Wishes, compiler: IreeCompiler) -> Request:
         strict = wishes.strict or own.strict
         configuration = Configuration(target, compiler.name, compiler.version, own.frontend, features, (), strict)
         device = NoDevice(pasted.cannot_run) if pasted.cannot_run else compiler.device(configuration, wishes.device)
-        harness = Harness(configuration, replace(compiler, uses_threads=memory == ANY_ADDRESS_SPACE), None, limits)
-        harnesses.append(harness if isinstance(device, NoDevice) else replace(harness, device=device))
+        threaded = replace(compiler, uses_threads=memory == ANY_ADDRESS_SPACE)
+        harnesses.append(threaded.harness(configuration, device, limits))
         require_working(
             replace(
                 harnesses[-1], configuration=Configuration(target, compiler.name, compiler.version), limits=Limits()

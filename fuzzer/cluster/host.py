@@ -73,7 +73,7 @@ def source_digest() -> str:
     digest = hashlib.sha256()
     for name in _PACKAGES:
         (folder,) = map(Path, import_module(f"lpfuzz.{name}").__path__)
-        for path in sorted(folder.rglob("*.py")):
+        for path in sorted((*folder.rglob("*.py"), *folder.rglob("*.py.txt"))):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 

@@ -2,7 +2,6 @@
 
 import signal
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,10 +15,7 @@ from .compilers import targets_named
 from .shared import DEFAULT_DB, db_option, iree_option, json_option, print_json, print_rich, with_options
 
 if TYPE_CHECKING:
-    from ...corpus.remarks import Checked
-    from ..checking.answering import Filed
     from ..checking.requests import Request
-    from ..harness import Harness
 
 _OPTIONS = (
     click.argument("file", type=click.Path(dir_okay=False, exists=True, allow_dash=True)),
@@ -87,7 +83,7 @@ def check(no_reduce: bool, **given: Any) -> None:
             if checked.outcome in KINDS and not no_reduce:
                 _tell(f"It gives `{checked.outcome}` for {checked.target}. Reducing that.")
             filed = answering.filed(harness, found, not no_reduce)
-            answers.append(_stored(db, request, harness, checked, filed) if filed else checked)
+            answers.append(stored(db, request, harness, checked, filed) if filed else checked)
     lines = request.file.text.split("\n")
     db_given = None if db == DEFAULT_DB else db
     print_rich(check_report(answers, lines, request.file.origins, db_given), stderr=given["as_json"])
@@ -95,31 +91,6 @@ def check(no_reduce: bool, **given: Any) -> None:
         print_json(list(map(check_json, answers)))
     if any(each.outcome in KINDS for each in answers):
         raise SystemExit(1)
-
-
-def _stored(db: Path, request: "Request", harness: "Harness", checked: "Checked", filed: "Filed") -> "Checked":
-    from collections import Counter
-
-    from ...corpus.store import Store
-    from ...corpus.tally import Progress, Tally, TargetProgress
-
-    configuration, seed = filed.original.configuration, request.sample.seed
-    tally = Tally(outcomes=Counter([checked.outcome]), coverage=checked.coverage)
-    device = harness.device.name if harness.device and filed.original.recipe.runners else "none"
-    with Store(db, create=True) as store:
-        campaign = store.start_campaign(
-            seed, configuration.version, {"targets": [checked.target], "check": request.file.name}
-        )
-        with store.transaction():
-            store.add_discovery(campaign, filed.discovery, filed.original)
-            for lesson in filed.lessons:
-                store.add_lesson(configuration, lesson)
-            store.save_progress(
-                campaign, Progress(seed, {checked.target: TargetProgress(device, tally=tally)}), ended=True
-            )
-        return replace(
-            checked, title=filed.discovery.name.title, finding_id=store.id_of(filed.discovery.name.signature)
-        )
 
 
 @click.command()

@@ -28,5 +28,7 @@ def run(device: str, **given: Any) -> None:
         raise UserError(f"--device {device} does not go with --compiler {options.space.compiler}.")
     if given["known"] and given["scheduler"]:
         raise UserError("--known does not go with --scheduler. Run it on one machine first, with the same database.")
+    if given["known"] and (options.space.compiler != IREE or not options.reduce):
+        raise UserError("--known learns from IREE's known bugs by reducing them, so it needs IREE, and reduction.")
     with Store(given["db"], create=True) as store:
         conclude(run_campaign(dict.fromkeys(targets, device), options, store, given), store, given)

@@ -1,25 +1,11 @@
-"""`lpfuzz mark`, `undo`, `recheck` and `bisect`: the commands that change where a finding stands."""
+"""`lpfuzz mark` and `undo`."""
 
-from collections import Counter
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...corpus.outcomes import Recheck, Status
-from ...generators.configuration import COMMAND, IREE
-from ...generators.errors import MachineError, UserError
-from ..scratch import using_scratch
-from .campaigns import device_option
-from .compilers import build_of, build_options
-from .shared import db_option, findings_in, json_option, known_option, print_json
-
-if TYPE_CHECKING:
-    from ...corpus.reproducer import Reproducer
-    from ..compilers.choice import CompilerChoice
-    from ..compilers.toolchain import Toolchain
-    from ..rechecking import Rechecked
+from ...corpus.outcomes import Status
+from .shared import db_option, json_option, print_json
 
 
 @click.command()
@@ -62,96 +48,3 @@ def undo(db: Path, as_json: bool) -> None:
         print_json(restored)
     else:
         click.echo("\n".join(f"Finding {each['id']} is {each['status']} again." for each in restored))
-
-
-@click.command()
-@click.argument("ids", metavar="[ID]...", nargs=-1, type=int)
-@build_options
-@device_option()
-@known_option
-@db_option
-@json_option
-@using_scratch()
-def recheck(ids: tuple[int, ...], device: str, known: bool, db: Path, as_json: bool, **given: Any) -> None:
-    """Run findings again: same, different, passes or could-not-run.
-
-    One that passes on a compiler that is no older than its own becomes fixed. A fixed one that fails again is reopened.
-    """
-    from ...corpus.store import Store
-
-    results = []
-    with findings_in(db, known) as store:
-        chosen = [store.finding(each) for each in dict.fromkeys(ids)] or store.findings()
-        for finding in chosen:
-            found = _rechecked(finding.reproducer, given, device)
-            status = finding.status
-            if isinstance(store, Store) and found.version:
-                with store.transaction():
-                    store.add_recheck(finding, found.version, found.result, found.detail)
-                    status = store.history.triage(finding.id).status
-            results.append({"id": finding.id, "result": found.result, "detail": found.detail, "status": status})
-            remarks = [f"now {status}"] * (status is not finding.status) + [found.detail[:160]] * bool(found.detail)
-            line = f"{finding.id:>4}  {found.result:<13}  {finding.title}" + "".join(f" ({each})" for each in remarks)
-            click.echo(line, err=as_json)
-    if as_json:
-        print_json(results)
-    elif not results:
-        click.echo(f"{db} has no findings yet.")
-    elif len(results) > 1:
-        click.echo(", ".join(f"{n} {each}" for each, n in Counter(each["result"] for each in results).most_common()))
-
-
-def _rechecked(case: "Reproducer", given: dict[str, Any], device: str) -> "Rechecked":
-    from .. import rechecking
-
-    own = case.configuration
-    # A database may come from anywhere, so a command line in it is never run.
-    if own.compiler == COMMAND and given["command"] is None:
-        return rechecking.Rechecked("", Recheck.COULD_NOT_RUN, "give its command line with --command")
-    try:
-        compiler = _loaded(build_of(own.compiler, given, own.frontend))
-    except MachineError as error:
-        if own.compiler == IREE or given.get(own.compiler):
-            raise
-        return rechecking.Rechecked("", Recheck.COULD_NOT_RUN, str(error))
-    return rechecking.recheck(case, compiler, device)
-
-
-@cache
-def _loaded(choice: "CompilerChoice") -> "Toolchain":
-    return choice.load()
-
-
-@click.command()
-@click.argument("finding_id", metavar="ID", type=int)
-@db_option
-@json_option
-@using_scratch()
-def bisect(finding_id: int, db: Path, as_json: bool) -> None:
-    """Find the first bad and the first fixed IREE release.
-
-    Each release that it tries is installed into the cache, which takes up to 500 MB.
-    """
-    from ...corpus.store import Store
-    from .. import rechecking
-    from ..compilers.iree_builds import iree_named
-
-    with Store(db) as store:
-        finding = store.finding(finding_id)
-        if (own := finding.reproducer.configuration).compiler != IREE:
-            raise UserError(f"bisect knows IREE's releases, and finding {finding_id} is in {own.compiler_title}.")
-
-        def result_in(release: str) -> Recheck:
-            found = rechecking.recheck(finding.reproducer, iree_named(release))
-            with store.transaction():
-                store.add_recheck(finding, found.version, found.result, found.detail, may_change_status=False)
-            click.echo(f"{release}: {found.result}" + f" ({found.detail[:160]})" * bool(found.detail), err=True)
-            return found.result
-
-        first_bad, first_fixed = rechecking.bisect(finding.reproducer.configuration.version, result_in)
-        with store.transaction():
-            store.set_releases(finding_id, first_bad, first_fixed)
-    if as_json:
-        print_json({"first_bad": first_bad, "first_fixed": first_fixed})
-    else:
-        click.echo(f"First bad: {first_bad or 'no release shows it'}\nFirst fixed: {first_fixed or 'none'}")

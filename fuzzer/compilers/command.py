@@ -28,6 +28,7 @@ _PLACEHOLDER = "{}"
 _OUTPUT_OPTIONS = ("-o", "--output")
 _ERROR_LINE = re.compile(rf"^{SOURCE_STEM}\.\w+:(\d+):\d+: error", re.M)
 _CRASHES = (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV, signal.SIGTRAP)
+_SIGNALS = (*_CRASHES, signal.SIGKILL, signal.SIGTERM)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class CommandCompiler(Toolchain):
         if finished.status == 0:
             return Artifact(b"")
         # This is how a shell, and a wrapper in Python, pass on the signal that ended the real tool.
-        relayed = next((-each for each in _CRASHES if finished.status in (128 + each, 256 - each)), finished.status)
+        relayed = next((-each for each in _SIGNALS if finished.status in (128 + each, 256 - each)), finished.status)
         log = without_folders(finished.output.replace(f"{folder}/", ""))
         failure = failure_of(replace(finished, status=relayed, output=log), limits)
         if failure.outcome is Outcome.ERROR and is_declined(log):

@@ -95,7 +95,7 @@ class ScriptDevice:
             step = Step(Path(folder), "run", tuple(each.inputs for each in calls))
             finished, outputs = _perform(self.library, step, replace(limits, memory_bytes=ANY_ADDRESS_SPACE))
         if finished.status:
-            return replace(_failure_to_run(finished), call=len(outputs))
+            return replace(_failure_to_run(finished, self.execution), call=len(outputs))
         for number, (call, arrays) in enumerate(zip(calls, outputs, strict=True)):
             found = [(each.shape, each.dtype) for each in arrays]
             if call.results and found != (wanted := [(each.shape, each.element.dtype) for each in call.results]):
@@ -118,7 +118,7 @@ def _perform(library: Library, step: Step, limits: Limits) -> tuple[Finished, li
     return replace(finished, output=without_folders(finished.output.replace(f"{step.folder}/", ""))), outputs
 
 
-def _failure_to_run(finished: Finished) -> Failure:
+def _failure_to_run(finished: Finished, execution: Execution) -> Failure:
     log = finished.output
     if finished.timed_out or finished.was_stopped:
         # A run may compile again for other sizes, and the emulator is slow. Neither says that the program hangs.
@@ -126,6 +126,9 @@ def _failure_to_run(finished: Finished) -> Failure:
     if unmodelled := _UNMODELLED.search(log):
         return Failure(Outcome.UNCHECKED, f"the emulator does not model {unmodelled[1]}\n")
     fault = _FAULT.search(log)
+    if execution is Execution.EMULATED and not fault:
+        # Only our own code ran.
+        raise RuntimeError(log)
     heading = f"the process {finished.ending}" if finished.status < 0 else fault and fault[1]
     return Failure(Outcome.RUNTIME, f"error: {heading}\n{log}" if heading else log)
 

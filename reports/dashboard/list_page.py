@@ -6,6 +6,7 @@ from flask import Blueprint, render_template, request
 
 from ...corpus import queries
 from ...corpus.campaign_records import campaigns
+from ...corpus.outcomes import OPEN_STATUSES
 from .context import is_static, reading
 from .triage import notice
 from .url_state import PAGE_SIZE, arguments_of, selection_in_url, whole_number
@@ -32,7 +33,7 @@ def findings() -> str:
             arguments=arguments_of(selection),
             choices=queries.choices(connection),
             orders=list(queries.Order),
-            counts={"": counts.total(), queries.OPEN: sum(counts[each] for each in queries.OPEN_STATUSES), **counts},
+            counts={"": counts.total(), queries.OPEN: sum(counts[each] for each in OPEN_STATUSES), **counts},
             matches=len(ids),
             total=store.count_findings(),
             page=page,
