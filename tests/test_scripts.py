@@ -95,6 +95,14 @@ def test_a_name_that_the_library_lacks_is_our_fault(flydsl):
         )
 
 
+def test_an_error_in_our_host_code_is_our_fault(flydsl):
+    def rewrite(text):
+        return text.replace("def main(x0, x1):\n", "def main(x0, x1):\n    fx\n")
+
+    with pytest.raises(RuntimeError, match="NameError"):
+        tampered(flydsl, rewrite=rewrite).alone(ADDITION.case(flydsl.configuration))
+
+
 def test_an_old_flydsl_fails_on_a_while_loop(tmp_path):
     try:
         FlyDslCompiler.named("0.1.8")

@@ -124,3 +124,7 @@ def test_the_tests_of_a_class_are_lowered_together():
 def test_a_symbol_that_is_named_after_its_type_makes_no_other_symptom():
     logs = (f'error: global "__hoisted_tensor_{each}" has no value\n' for each in ("13xbf16", "f32_0"))
     assert len({symptom_of(Failure(Outcome.ERROR, each)) for each in logs}) == 1
+
+
+def test_python_running_out_of_memory_is_no_error():
+    assert classify_exit("Traceback (most recent call last):\nMemoryError\n", crashed=False) is Outcome.MEMORY

@@ -71,6 +71,7 @@ def check(no_reduce: bool, **given: Any) -> None:
     from ...reports.checks import check_json, check_report
     from ..checking import answering
     from ..checking.requests import explained
+    from ..checking.storing import stored
 
     db: Path = given["db"]
     if db.exists() or not db.parent.is_dir():
