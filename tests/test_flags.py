@@ -15,7 +15,7 @@ from lpfuzz.fuzzer.canary import what_is_broken
 from lpfuzz.fuzzer.options import Options
 from lpfuzz.fuzzer.triage import TriageUnit
 from lpfuzz.fuzzer.verdict import judge, reproducer_of
-from lpfuzz.generators.configuration import SMALL_FLOAT_EMULATION, Configuration, Frontend
+from lpfuzz.generators.configuration import IREE, SMALL_FLOAT_EMULATION, Configuration, Frontend
 from lpfuzz.generators.flags import VARIATIONS
 from lpfuzz.generators.formats import F32
 from lpfuzz.generators.targets import TARGETS
@@ -32,7 +32,7 @@ def blocks(target, *flags):
 @pytest.mark.parametrize("target", ["llvm-cpu", "gfx942"])
 def test_every_flag_is_reached_and_accepted(target, harness_for):
     harness = harness_for(target)
-    suiting = [each.flags for each in VARIATIONS if each.suits(TARGETS[target])]
+    suiting = [each.flags for each in VARIATIONS if each.compiler == IREE and each.suits(TARGETS[target])]
     assert {flag for each in blocks(target) for flag in each.flags} == {flag for each in suiting for flag in each}
     assert {each.frontend for each in blocks(target) if not each.flags} == set(FRONTENDS)
     for turn in range(max(map(len, suiting))):
