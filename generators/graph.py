@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .formats import ElementType, FloatFormat
 from .ops import FOR, Op
 
@@ -118,9 +120,18 @@ class Node:
         return self.attributes.body
 
     @property
+    def first_body_operand(self) -> int:
+        """Only `for` has its count as an attribute. The other loops take it as their first operand."""
+        return 0 if self.op is FOR else 1
+
+    @property
     def body_operands(self) -> tuple[Value, ...]:
         """What a loop hands to its body, after the counter."""
-        return self.operands if self.op is FOR else self.operands[1:]
+        return self.operands[self.first_body_operand :]
+
+    def constant_value(self, sizes: Mapping[str, int]) -> np.ndarray:
+        patterns = np.array(self.attributes.cycle or [self.attributes.bits])
+        return self.result.element.from_bits(np.resize(patterns, self.result.type.sized(sizes)))
 
     @property
     def padding(self) -> tuple[int, int]:

@@ -72,7 +72,7 @@ def _by_any_algorithm(op: Application, parts: Program) -> Computed:
 def loop(op: Application) -> Computed:
     """Runs the body as often as it may run. A compiler may unroll it, so one round's result reaches the next whole."""
     node, body = op.node, op.node.body
-    state = list(op.operands[len(node.operands) - len(node.body_operands) :])
+    state = list(op.operands[node.first_body_operand :])
     fewest = most = node.attributes.count or 0
     if node.op is not ops.FOR:
         fewest, most = (int(each) for each in op.operands[0].values.hull())

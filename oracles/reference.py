@@ -40,17 +40,12 @@ def reference_values(
     return values
 
 
-def constant_value(node: Node, sizes: Mapping[str, int]) -> np.ndarray:
-    patterns = np.array(node.attributes.cycle or [node.attributes.bits])
-    return node.result.element.from_bits(np.resize(patterns, node.result.type.sized(sizes)))
-
-
 def rounds_of(node: Node, operands: InputSet, frontend: Frontend) -> list[InputSet]:
     """A loop's state, with its counter, before each round and after the last."""
     count = node.attributes.count if node.op is ops.FOR else int(operands[0])
     if count is None or not (node.op is ops.WHILE) <= count <= _MAX_ROUNDS:
         raise UndefinedError(f"{node.op} would run {count} times")
-    states = [(I32.cast(0), *operands[len(operands) - len(node.body_operands) :])]
+    states = [(I32.cast(0), *operands[node.first_body_operand :])]
     for number in range(count):
         carried = reference(node.body, states[-1], frontend)
         states.append((I32.cast(number + 1), *carried, *states[-1][1 + len(carried) :]))
@@ -63,7 +58,7 @@ def _result(node: Node, operands: InputSet, sizes: Mapping[str, int], frontend: 
         return reference(parts, operands, frontend)[0]
     match node.op.form:
         case Form.CONSTANT:
-            return constant_value(node, sizes)
+            return node.constant_value(sizes)
         case Form.LOOP:
             return rounds_of(node, operands, frontend)[-1][1 + (node.attributes.output or 0)]
         case Form.MOVEMENT | Form.INDEXING:

@@ -15,12 +15,11 @@ from . import attention, composites, exact, extremes, library, mathematics, move
 from .allowed import AllowedSet, image, union
 from .application import Application, Computed, Rule
 from .contracts import ABSORBED_ADDITION, DROPPED_ZERO_START, FAST_MIN_MAX
-from .reference import constant_value
 from .rounding import as_operand, flush_zeros, in_range, rounded
 
 
 def _constant(op: Application) -> Computed:
-    return Computed(AllowedSet.exactly(constant_value(op.node, op.sizes)))
+    return Computed(AllowedSet.exactly(op.node.constant_value(op.sizes)))
 
 
 def _add(op: Application) -> Computed:

@@ -5,14 +5,13 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ...generators.configuration import COMMAND, FLYDSL, IREE, Frontend
 from ...generators.errors import UserError
-from ...generators.releases import RELEASES, release_named
+from ...generators.releases import RELEASES, names_a_folder, release_named
 from ...generators.targets import OF_A_COMMAND, Target, target_named
 from .shared import iree_option, with_options
 
@@ -66,7 +65,7 @@ def build_of(name: str, given: dict[str, Any], frontend: Frontend) -> "CompilerC
             raise UserError(f"--command cannot be split into words: {str(error).lower()}.") from None
     release = given.get(name)
     if name == IREE and release:
-        release = os.path.abspath(release) if Path(release).is_dir() or os.sep in release else release_named(release)
+        release = os.path.abspath(release) if names_a_folder(release) else release_named(release)
     return CompilerChoice(name, release)
 
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from ...generators.errors import MachineError, UserError
-from ...generators.releases import packages_of, release_named
+from ...generators.releases import names_a_folder, packages_of, release_named
 from ..limits import Limits, run_limited
 from .iree import IreeCompiler
 from .wheels import cached_release, installed_version
@@ -18,7 +18,7 @@ _COMPILER = Path("iree/compiler/_mlir_libs/iree-compile")
 def iree_named(name: str | None) -> IreeCompiler:
     if name is None:
         return IreeCompiler.installed()
-    if Path(name).is_dir() or os.sep in name:
+    if names_a_folder(name):
         return _local_build(Path(name).absolute())
     version = release_named(name)
     if version == installed_version("iree-base-compiler"):

@@ -67,7 +67,7 @@ def _with_body(
     except InvalidProgramError:
         return None
     operands = (
-        *loop.operands[: len(loop.operands) - len(loop.body_operands)],
+        *loop.operands[: loop.first_body_operand],
         *(outer[each] for each in (*carried, *read)),
     )
     edited = [

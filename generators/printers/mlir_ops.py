@@ -52,7 +52,7 @@ def _constant(writer: Writer, node: Node) -> str:
         if node.spelling is Spelling.GENERIC or result.symbols:
             return writer.filled(result, bits)
         return writer.define(f"arith.constant dense<{literal(result.element, bits)}> : {tensor(result)}")
-    patterns = np.resize(np.array(node.attributes.cycle, result.element.bits_dtype), result.sized({}))
+    patterns = node.constant_value({}).view(result.element.bits_dtype)
     if node.spelling is Spelling.GENERIC:
         writer.resources.append(patterns.tobytes())
         return writer.define(f"arith.constant dense_resource<blob{len(writer.resources) - 1}> : {tensor(result)}")

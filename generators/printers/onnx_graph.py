@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from importlib import util
 
-import numpy as np
-
 from .. import ops
 from ..axes import WINDOWS, axis_labels
 from ..errors import MachineError
@@ -83,7 +81,7 @@ def _write_program(writer: Writer, program: Program, names: Sequence[str], owner
 
 def _loop(writer: Writer, node: Node, operands: Sequence[str]) -> list[str]:
     """A body sees the names around it, so only the carried values are passed."""
-    body, given = node.body, operands[len(operands) - len(node.body_operands) :]
+    body, given = node.body, operands[node.first_body_operand :]
     carried = node.body_operands[: len(body.results)]
     finals, state = ([writer.new_name() for _ in carried] for _ in range(2))
 
@@ -127,7 +125,7 @@ def _direct(writer: Writer, node: Node, *operands: str) -> str:
 def _constant(writer: Writer, node: Node) -> str:
     result, given = node.result.type, node.attributes
     if given.cycle:
-        return writer.constant(result.element.from_bits(np.resize(np.array(given.cycle), result.sized({}))))
+        return writer.constant(node.constant_value({}))
     return _filled(writer, result, given.bits or 0)
 
 

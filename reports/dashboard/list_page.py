@@ -34,6 +34,7 @@ def findings() -> str:
             choices=queries.choices(connection),
             orders=list(queries.Order),
             counts={"": counts.total(), queries.OPEN: sum(counts[each] for each in OPEN_STATUSES), **counts},
+            open_statuses=OPEN_STATUSES,
             matches=len(ids),
             total=store.count_findings(),
             page=page,

@@ -13,8 +13,8 @@
 
   const words = wanted("q").toLowerCase().match(/[^\s"]+/g) ?? [];
   const textOf = (row) => [`#${row.id}`, row.title, row.note, ...row.op, ...row.type].join(" ").toLowerCase();
-  const hasStatus = (row, status) =>
-    !status || (status === "open" ? ["new", "confirmed", "reported"] : [status]).includes(row.status);
+  const openStatuses = document.querySelector("[data-open]").dataset.open.split(" ");
+  const hasStatus = (row, status) => !status || (status === "open" ? openStatuses : [status]).includes(row.status);
   const hasTheRest = (row) =>
     words.every((word) => textOf(row).includes(word)) &&
     ["kind", "target", "type", "op", "release", "campaign"].every((name) => !wanted(name) || [row[name]].flat().includes(wanted(name)));
