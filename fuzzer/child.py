@@ -13,13 +13,15 @@ import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NoReturn, TypeVar
 
+from .copies import Copy, can_be_copied
 from .limits import Finished, Limits, capped_log, lower_limit, tie_to_parent
 from .stopwatch import cpu_seconds_used, living_children
 from .watch import Trouble, Watch, resident_bytes_of
 
 T = TypeVar("T")
+Process = subprocess.Popen[bytes] | Copy
 
 # Every core has a worker of its own already.
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -43,7 +45,11 @@ class Child:
     def __init__(self, scratch: Path | None = None) -> None:
         """`scratch` is its temporary folder, by default the same as ours."""
         self._scratch = scratch
-        self._running: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
+        self._running: tuple[Process, IO[bytes]] | None = None
+
+    @property
+    def is_started(self) -> bool:
+        return self._running is not None
 
     def call(self, function: Callable[..., T], *arguments: Any, limits: Limits | None = None) -> T:
         """Raises what the function raises, or ChildDiedError."""
@@ -83,15 +89,21 @@ class Child:
             (process, output), self._running = self._running, None
             process.kill()
             living_children.pop(process.pid, None)
-            with output, contextlib.suppress(BrokenPipeError), process:
-                pass
+            process.wait()
+            for each in filter(None, (process.stdin, process.stdout, output)):
+                with contextlib.suppress(BrokenPipeError):
+                    each.close()
 
-    def _start(self) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
+    def _start(self) -> tuple[Process, IO[bytes]]:
         scratch = str(self._scratch or tempfile.gettempdir())
         output = tempfile.TemporaryFile("a+b", dir=scratch)  # noqa: SIM115
+        self._running = self._new_process(scratch, output), output
+        return self._running
+
+    def _new_process(self, scratch: str, output: IO[bytes]) -> Process:
         # The child finds modules where we do, and never in the user's current folder.
         path = os.pathsep.join(each for each in sys.path if each)
-        process = subprocess.Popen(
+        return subprocess.Popen(
             [sys.executable, "-P", "-c", f"import {__name__} as child; child.serve()"],
             env={**os.environ, **_ONE_THREAD, "PYTHONPATH": path, "TMPDIR": scratch},
             stdin=subprocess.PIPE,
@@ -100,12 +112,18 @@ class Child:
             # Ctrl-C is the coordinator's to handle. Here it would look like a crash.
             start_new_session=True,
         )
-        self._running = process, output
-        return self._running
 
 
-def serve() -> None:
+class QuickChild(Child):
+    """Starts as a copy of this process, if that is safe."""
+
+    def _new_process(self, scratch: str, output: IO[bytes]) -> Process:
+        return Copy(serve, output) if can_be_copied() else super()._new_process(scratch, output)
+
+
+def serve() -> NoReturn:
     tie_to_parent()
+    living_children.clear()
     lower_limit(resource.RLIMIT_CORE, 0)
     answers = os.fdopen(os.dup(1), "wb")
     # Whatever libraries print must stay out of the answers.

@@ -20,7 +20,7 @@ from ..generators.program import InputSet
 from ..oracles.eager import as_numpy, as_tensor
 from .child import Child, ChildDiedError
 from .devices.device import Outputs
-from .limits import ANY_ADDRESS_SPACE, Finished, Limits, await_end, confine
+from .limits import Finished, Limits, await_end, confine
 from .scratch import require_room
 
 _OUTPUTS_FILE = "outputs.pickle"
@@ -45,10 +45,8 @@ class Library:
 
     def perform(self, step: Step, limits: Limits) -> tuple[Finished, list[Outputs]]:
         """With the outputs of the calls that ended."""
-        # The fork has the caps. The child only waits for it, and must be the more patient.
-        patient = Limits(1e6, ANY_ADDRESS_SPACE, 2 * limits.idle_seconds)
         try:
-            return _child_for(self).call(_in_a_fork, self, step, limits, limits=patient)
+            return _child_for(self).call(_in_a_fork, self, step, limits, limits=limits.for_overseer)
         except ChildDiedError as death:
             if death.finished.was_stopped:
                 return death.finished, []

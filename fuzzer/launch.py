@@ -12,6 +12,7 @@ from .campaign import Campaign, Observer, PackKeeper
 from .canary import require_working
 from .compilers.iree import IreeCompiler
 from .compilers.toolchain import Toolchain
+from .devices import isolation
 from .lane import Lane, lanes_for
 from .limits import Limits
 from .options import Options
@@ -34,6 +35,7 @@ def prepare_lanes(
     lanes = [lane for each in devices.items() for lane in lanes_for(compiler, *each, strict, limits, flags)]
     for lane in lanes:
         require_working(lane.harness, flags)
+    isolation.stop_all()
     return lanes
 
 

@@ -38,6 +38,11 @@ class Limits:
     idle_seconds: float = 60
     """A process that neither computes nor waits for a core for this long has hung."""
 
+    @property
+    def for_overseer(self) -> "Limits":
+        """Of a process that only waits for one with these limits, and so must be the more patient."""
+        return Limits(1e6, ANY_ADDRESS_SPACE, 2 * self.idle_seconds)
+
 
 @dataclass(frozen=True)
 class Finished:

@@ -1,3 +1,8 @@
+import os
+
+# Before numpy loads. Every core has a test process of its own.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+
 import pytest
 from hypothesis import HealthCheck, settings
 

@@ -3,15 +3,21 @@
 import os
 import signal
 import sys
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 from graphs import one_op
+from processes import are_gone, until
 
+from lpfuzz.corpus.outcomes import Outcome
 from lpfuzz.fuzzer.child import Child, ChildDiedError
 from lpfuzz.fuzzer.compilers.iree import IreeCompiler
+from lpfuzz.fuzzer.copies import can_be_copied
+from lpfuzz.fuzzer.devices import isolation
 from lpfuzz.fuzzer.limits import MAX_LOG_BYTES, Limits, run_limited
 from lpfuzz.fuzzer.pool import LocalPool, LostWorkerError
 
@@ -75,3 +81,38 @@ def test_the_pool_outlives_a_worker_and_stops_at_once():
     sleeping = pool.submit(time.sleep, 600)
     pool.shutdown(cancel_futures=True)
     assert first != second and sleeping.done() and not Path(f"/proc/{second}").exists()
+
+
+def where_it_runs(module, _calls):
+    if module == b"crash":
+        os.abort()
+    return os.getpid(), os.getppid(), len(os.listdir("/dev/fd"))
+
+
+def test_a_fresh_device_process_is_a_copy_of_one_that_outlives_it():
+    def run(module=b""):
+        return isolation.run_isolated("test", where_it_runs, module, [None], Limits(), Outcome.RUNTIME)
+
+    first, original, open_files = run()
+    assert run() == (first, original, open_files)
+    isolation.reset("test")
+    second, *rest = run()
+    assert second != first and rest == [original, open_files] and not Path(f"/proc/{first}").exists()
+    crash = run(b"crash")
+    assert crash.outcome is Outcome.RUNTIME and "SIGABRT" in crash.log
+    last, parent, _ = run()
+    assert parent == original
+    family = [psutil.Process(last), psutil.Process(original)]
+    isolation.stop_all()
+    until(lambda: are_gone(family), "both end", 10)
+
+
+def can_be_copied_with_a_thread():
+    threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
+    return can_be_copied()
+
+
+def test_a_process_with_threads_is_never_copied():
+    child = Child()
+    assert child.call(can_be_copied) and not child.call(can_be_copied_with_a_thread)
+    child.stop()

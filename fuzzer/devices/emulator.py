@@ -10,7 +10,7 @@ from ..compilers.compiler import Artifact
 from ..limits import ANY_ADDRESS_SPACE, Limits
 from .device import Call, Outputs
 from .hip_standin.images import images_in
-from .isolation import process_of, run_isolated
+from .isolation import reset, run_isolated
 
 _DEATH = "error: the process "
 
@@ -37,4 +37,4 @@ class EmulatorDevice:
         return "\n".join(map(disassemble, images_in(artifact.data)))
 
     def reset(self) -> None:
-        process_of(self).stop()
+        reset(self)

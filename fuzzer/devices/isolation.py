@@ -1,28 +1,57 @@
-"""Keeps compiled code in a process of its own, so that a fault or a hang costs one run."""
+"""Keeps compiled code in a process of its own, so that a fault or a hang costs one run.
+
+Triage asks for a fresh process often. So a child that never runs compiled code holds the imports, and each device's
+process is a copy of that one.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from ...corpus.case import Failure
 from ...corpus.outcomes import Outcome
-from ..child import Child, ChildDiedError
+from ..child import ChildDiedError, QuickChild
 from ..limits import Limits
 from .device import Call, Outputs
 
 Invoke = Callable[[bytes, Sequence[Call]], list[Outputs] | Failure]
 
 
+_original = QuickChild()
+
+
 @cache
-def process_of(_device: Hashable) -> Child:
-    return Child()
+def _process_of(_device: Hashable) -> QuickChild:
+    return QuickChild()
+
+
+def _call_in_process_of(device: Hashable, limits: Limits, invoke: Invoke, *arguments: Any) -> list[Outputs] | Failure:
+    return _process_of(device).call(invoke, *arguments, limits=limits)
+
+
+def _stop_process_of(device: Hashable) -> None:
+    _process_of(device).stop()
+
+
+def reset(device: Hashable) -> None:
+    if _original.is_started:
+        # If it has died, so has the device's process.
+        with suppress(ChildDiedError):
+            _original.call(_stop_process_of, device)
+
+
+def stop_all() -> None:
+    """For a process that will run nothing more."""
+    _original.stop()
 
 
 def run_isolated(
     device: Hashable, invoke: Invoke, module: bytes, calls: Sequence[Call], limits: Limits, on_timeout: Outcome
 ) -> list[Outputs] | Failure:
     try:
-        answer = process_of(device).call(invoke, module, calls, limits=limits)
+        answer = _original.call(_call_in_process_of, device, limits, invoke, module, calls, limits=limits.for_overseer)
     except ChildDiedError as death:
         outcome = Outcome.UNCHECKED if death.finished.was_stopped else Outcome.RUNTIME
         failure = Failure(on_timeout if death.finished.timed_out else outcome, f"error: {death}")
@@ -33,5 +62,5 @@ def run_isolated(
         return replace(failure, call=next((at for at, each in enumerate(alone) if isinstance(each, Failure)), 0))
     if isinstance(answer, Failure):
         # After a fault, a GPU's context is useless.
-        process_of(device).stop()
+        reset(device)
     return answer

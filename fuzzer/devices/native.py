@@ -10,7 +10,7 @@ from ..compilers.compiler import Artifact
 from ..limits import ANY_ADDRESS_SPACE, Limits
 from . import iree_runtime
 from .device import Call, Outputs
-from .isolation import process_of, run_isolated
+from .isolation import reset, run_isolated
 
 
 @dataclass(frozen=True)
@@ -32,4 +32,4 @@ class NativeDevice:
         return ""
 
     def reset(self) -> None:
-        process_of(self).stop()
+        reset(self)
