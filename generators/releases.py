@@ -1,6 +1,5 @@
 """IREE's releases, and every known difference between them."""
 
-import os
 import re
 from dataclasses import dataclass
 
@@ -58,11 +57,6 @@ def age_key(version: str) -> tuple[int, ...]:
         return (0,)
     match = _NUMBERED.match(version)
     return tuple(map(int, match.groups())) if match else (1000,)
-
-
-def names_a_folder(name: str) -> bool:
-    """`--iree` takes a release, or the folder of a local build."""
-    return os.sep in name or os.path.isdir(name)
 
 
 def release_named(name: str) -> str:

@@ -11,8 +11,9 @@ import click
 
 from ...generators.configuration import COMMAND, FLYDSL, IREE, Frontend
 from ...generators.errors import UserError
-from ...generators.releases import RELEASES, names_a_folder, release_named
+from ...generators.releases import RELEASES, release_named
 from ...generators.targets import OF_A_COMMAND, Target, target_named
+from ..compilers.build_names import names_a_folder
 from .shared import iree_option, with_options
 
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ import tempfile
 from pathlib import Path
 
 from ...generators.errors import MachineError, UserError
-from ...generators.releases import names_a_folder, packages_of, release_named
+from ...generators.releases import packages_of, release_named
 from ..limits import Limits, run_limited
+from .build_names import names_a_folder
 from .iree import IreeCompiler
 from .wheels import cached_release, installed_version
 
