@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import tempfile
 import threading
 import time
 from dataclasses import replace
@@ -20,6 +21,7 @@ from lpfuzz.fuzzer.copies import can_be_copied
 from lpfuzz.fuzzer.devices import isolation
 from lpfuzz.fuzzer.limits import MAX_LOG_BYTES, Limits, run_limited
 from lpfuzz.fuzzer.pool import LocalPool, LostWorkerError
+from lpfuzz.fuzzer.scratch import using_scratch
 
 
 @pytest.mark.parametrize(
@@ -105,6 +107,19 @@ def test_a_fresh_device_process_is_a_copy_of_one_that_outlives_it():
     family = [psutil.Process(last), psutil.Process(original)]
     isolation.stop_all()
     until(lambda: are_gone(family), "both end", 10)
+
+
+def its_temporary_folder(_module, _calls):
+    return tempfile.gettempdir()
+
+
+def test_a_device_uses_the_temporary_folder_of_each_run():
+    for _ in range(2):
+        with using_scratch():
+            for device in ("one", "another"):
+                found = isolation.run_isolated(device, its_temporary_folder, b"", [None], Limits(), Outcome.RUNTIME)
+                assert found == tempfile.gettempdir()
+            isolation.reset("another")
 
 
 def can_be_copied_with_a_thread():

@@ -4,6 +4,7 @@ Triage asks for a fresh process often. So a child that never runs compiled code 
 process is a copy of that one.
 """
 
+import tempfile
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -27,8 +28,15 @@ def _process_of(_device: Hashable) -> QuickChild:
     return QuickChild()
 
 
-def _call_in_process_of(device: Hashable, limits: Limits, invoke: Invoke, *arguments: Any) -> list[Outputs] | Failure:
-    return _process_of(device).call(invoke, *arguments, limits=limits)
+def _call_in_process_of(device: Hashable, limits: Limits, scratch: str, *call: Any) -> list[Outputs] | Failure:
+    # These processes can outlive the temporary folder of the run that started them.
+    tempfile.tempdir = scratch
+    return _process_of(device).call(_call_in_folder, scratch, *call, limits=limits)
+
+
+def _call_in_folder(scratch: str, invoke: Invoke, module: bytes, calls: Sequence[Call]) -> list[Outputs] | Failure:
+    tempfile.tempdir = scratch
+    return invoke(module, calls)
 
 
 def _stop_process_of(device: Hashable) -> None:
@@ -51,7 +59,8 @@ def run_isolated(
     device: Hashable, invoke: Invoke, module: bytes, calls: Sequence[Call], limits: Limits, on_timeout: Outcome
 ) -> list[Outputs] | Failure:
     try:
-        answer = _original.call(_call_in_process_of, device, limits, invoke, module, calls, limits=limits.for_overseer)
+        call = device, limits, tempfile.gettempdir(), invoke, module, calls
+        answer = _original.call(_call_in_process_of, *call, limits=limits.for_overseer)
     except ChildDiedError as death:
         outcome = Outcome.UNCHECKED if death.finished.was_stopped else Outcome.RUNTIME
         failure = Failure(on_timeout if death.finished.timed_out else outcome, f"error: {death}")
