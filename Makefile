@@ -9,10 +9,13 @@ fuzz: .venv/installed
 	$(BIN)/lpfuzz findings
 
 # doctor fetches qemu on first use, which is better done once than by every test process.
+# Tests start Python hundreds of times, so the bytecode is made even where PYTHONDONTWRITEBYTECODE is set.
+# The tests of a file share campaigns, so each file stays in one process.
 # -rfEs prints why a test was skipped, such as for want of Chromium.
 test: .venv/installed
 	$(BIN)/lpfuzz doctor
-	$(BIN)/pytest --quiet --numprocesses auto -rfEs
+	$(BIN)/python -m compileall -q generators oracles corpus reports fuzzer
+	$(BIN)/pytest --quiet --numprocesses auto --dist loadfile -rfEs
 
 lint: .venv/installed
 	$(INSTALL) '.[lint]'
