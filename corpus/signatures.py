@@ -71,8 +71,8 @@ def name_failure(case: Case, failure: Failure, is_reduced: bool) -> Name:
         # Which step gives up on an op depends on the length of its vectors.
         parts = [case.configuration.owner, failure.outcome, "not selected", family, case.program.nodes[-1].op.kin.name]
     elif diagnosis.is_about_the_stack and case.program.symbols and is_reduced:
-        # No buffer of a size that is not known fits, whichever op asks for it.
-        parts += [family, "dynamic"]
+        # No buffer of a size that is not known fits, whichever op asks for it. The message depends on its bound.
+        parts = [case.configuration.owner, failure.outcome, "dynamic buffer on the stack", family]
     elif diagnosis.is_generic:
         # The ops of a program that is not reduced say nothing about the cause.
         parts += [family, skeleton(case.program.nodes) if is_reduced else "not reduced"]

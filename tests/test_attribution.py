@@ -4,15 +4,18 @@ from dataclasses import replace
 
 from graphs import Graph, one_op
 
+from lpfuzz.corpus import catalogue
 from lpfuzz.corpus.case import Failure
 from lpfuzz.corpus.knowledge import Knowledge
 from lpfuzz.corpus.outcomes import Outcome
+from lpfuzz.corpus.signatures import name_failure, symptom_of
 from lpfuzz.corpus.triggers import Trigger
 from lpfuzz.corpus.wrong_results import name_wrong_result
 from lpfuzz.fuzzer.attribution import known_bug_in_a_part, known_failure, shared_with_baseline
 from lpfuzz.fuzzer.harness import Attempt
 from lpfuzz.fuzzer.reduction.driver import Reduction
 from lpfuzz.fuzzer.verdict import Verdict, judge, reproducer_of
+from lpfuzz.generators.graph import Spelling
 
 
 def verdict_on(harness, graph):
@@ -66,3 +69,17 @@ def test_a_value_that_another_op_overwrites_is_one_finding_whatever_reads_it(cpu
         return name_wrong_result(reproducer_of(judge(spoiled, Knowledge()), cpu), is_reduced=True)[0].signature
 
     assert signature("negf") == signature("absf")
+
+
+def test_a_dynamic_buffer_on_the_stack_is_one_finding_whatever_its_bound(cpu):
+    def failed(rows):
+        graph = Graph()
+        updates = graph.op("extf", graph.input(f"{rows}xnxf16"), to="f32")
+        base, indices = graph.input(f"{rows}xnxf32"), graph.input(f"{rows}xi32", range(rows))
+        graph.op("scatter", base, indices, updates, axes=(0,), spelling=Spelling.GENERIC)
+        return cpu.alone(graph.case(cpu.configuration))
+
+    attempts = [failed(1), failed(64)]
+    assert len({symptom_of(each.failure) for each in attempts}) == 2
+    (signature,) = {name_failure(each.case, each.failure, is_reduced=True).signature for each in attempts}
+    assert catalogue.number_of(signature) == 79
