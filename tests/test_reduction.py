@@ -91,6 +91,13 @@ def test_a_bug_in_a_hidden_cast_reduces_to_that_cast(min_normal):
     assert "truncf from f32 to fp8 gives zero when the result is the smallest normal" in min_normal.discovery.name.title
 
 
+def test_a_bug_in_a_cast_that_the_compiler_adds_reduces_to_that_cast(harness_for):
+    graph = Graph()
+    wide = graph.op("extf", graph.input("f16", 2.0**-15), to="f32")
+    graph.op("maximumf", wide, graph.op("constant", to="f32", bits=0))
+    assert triaged(harness_for("x86-64"), graph).discovery.reproducer.ops == ["truncf"]
+
+
 def test_a_repeat_through_another_type_and_op_needs_no_reduction(min_normal, cpu):
     case = one_op("divf", ("8xf8E5M2", 1.75 * 2.0**-14), ("8xf8E5M2", 2)).case(cpu.configuration)
     verdict = judge(cpu.alone(case), Knowledge().with_lesson(min_normal.lessons[0]))

@@ -30,6 +30,7 @@ def expand_composite(subject: Subject) -> Iterator[Case | None]:
 
 def open_up_op(subject: Subject) -> Iterator[Case | None]:
     """Narrow arithmetic widens its operands to f32, and narrows its result. A fold repeats its combiner."""
+    widened_from = {node.result: node.operands[0].element for node in subject.program.nodes if node.op is EXTF}
     for node in subject.program.nodes:
         if node.op in (EXTF, TRUNCF) or not has_exact_result(node):
             continue
@@ -37,7 +38,9 @@ def open_up_op(subject: Subject) -> Iterator[Case | None]:
         element = node.result.element
         for value, array in zip(node.operands, operands, strict=True):
             yield from (_one_op(subject, EXTF, [array], value.element, wide) for wide in (F32, element))
-        yield _one_op(subject, TRUNCF, [F32.cast(exact_result(node, operands))], F32, element)
+        # Where it changes no value, LLVM moves an op in front of the extf that feeds it.
+        for narrow in (element, *(widened_from[each] for each in node.operands if each in widened_from)):
+            yield _one_op(subject, TRUNCF, [F32.cast(exact_result(node, operands))], F32, narrow)
         if node.op.form in (Form.REDUCE, Form.MATMUL):
             yield from _steps_of_fold(subject, node, operands)
         for part in PARTS.get(node.op, ()):
