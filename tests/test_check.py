@@ -125,6 +125,37 @@ def test_a_target_without_a_device_is_not_run():
     assert (status, answer["target"], answer["outcome"]) == (0, "gfx1100", "not-run")
 
 
+@pytest.mark.parametrize(
+    ("declaration", "use", "needs"),
+    [
+        (
+            'util.global private @w = #flow.parameter.named<"model"::"w"> : tensor<2xf16>',
+            "util.global.load @w : tensor<2xf16>",
+            "a parameter archive",
+        ),
+        ("func.func private @mine.w() -> tensor<2xf16>", "call @mine.w() : () -> tensor<2xf16>", "the module mine"),
+    ],
+)
+def test_what_the_host_must_supply_is_no_finding(declaration, use, needs):
+    text = SQUARE.replace("%r = arith.mulf %x, %x", f"%w = {use}\n  %r = arith.mulf %x, %w")
+    status, (answer,) = check(f"{declaration}\n{text}", "--input", "2xf16=1")
+    assert (status, answer["outcome"]) == (0, "unchecked") and needs in notes_of(answer)[0][1]
+
+
+@pytest.mark.parametrize(
+    ("flag", "outcome"),
+    [
+        ("--iree-execution-model=async-external", "not-run"),
+        ("--output-format=vm-c", "not-run"),
+        ("--iree-flow-break-dispatch=@square:0", "unchecked"),
+    ],
+)
+def test_a_flag_that_changes_what_is_compiled_makes_no_finding(flag, outcome):
+    status, (answer,) = check(SQUARE, "--", flag)
+    assert (status, answer["outcome"]) == (0, outcome)
+    assert any(flag.partition("=")[0] in text for _, text in notes_of(answer))
+
+
 def test_a_transformer_block_passes_and_a_fault_in_it_is_found(cpu, tmp_path):
     from transformer import save_block
 
@@ -243,6 +274,8 @@ def test_inputs_as_iree_run_module_spells_them():
     [
         ("--iree-opt-level O3 -o a.vmfb", None, ["--iree-opt-level=O3"], True),
         ("build/tools/iree-compile a.mlir --iree-hal-target-backends=llvm-cpu", "x86-64", [], True),
+        ("--output-format=vm-bytecode", None, ["--output-format=vm-bytecode"], True),
+        ("--iree-native-bindings-support=false", None, ["--iree-native-bindings-support=false"], False),
         ("--iree-hal-target-device=local --iree-llvmcpu-target-cpu=host", "llvm-cpu", [], True),
         ("--iree-llvmcpu-target-cpu=znver5", "x86-64", ["--iree-llvmcpu-target-cpu=znver5"], False),
         ("--iree-llvmcpu-target-triple=aarch64-none-linux-android29", "aarch64", [], True),

@@ -1,5 +1,6 @@
 """Compiles a source as it is, runs it and judges it."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -22,6 +23,9 @@ from ..devices.device import Call, Outputs
 from ..harness import Harness
 from ..stopwatch import cpu_seconds_used
 from .meaning import CannotRunError, Sample
+
+# The host is meant to supply such a module: `io_parameters` for a parameter archive, or one for an external function.
+_MISSING_MODULE = re.compile(r"required module '([^']+)' not registered")
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +105,9 @@ def examine(harness: Harness, sample: Sample, stepwise: bool = False) -> Examina
     calls = [Call(each, _result_types(sample, imported, each), sample.function or "") for each in input_sets]
     outputs = harness.device.run(artifact, calls, harness.limits)
     if isinstance(outputs, Failure):
+        if missing := _MISSING_MODULE.search(outputs.log):
+            needs = "weights from a parameter archive" if missing[1] == "io_parameters" else f"the module {missing[1]}"
+            return replace(found, outcome=Outcome.UNCHECKED, cannot_run=f"it needs {needs}, which lpfuzz cannot supply")
         if any(isinstance(each, Unknown) for each in imported.results) and sample.inputs is None:
             cause = f"it fails on generated inputs, which may not suit it: {outputs.log.strip().splitlines()[0]}"
             return replace(found, outcome=Outcome.UNCHECKED, cannot_run=cause)

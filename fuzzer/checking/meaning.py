@@ -34,7 +34,10 @@ DYNAMIC_SIZE = 8
 _INPUT_DIALECTS = ("torch", "stablehlo", "chlo", "vhlo", "tosa", "tm_tensor")
 _CONVERSION = Limits(3600, ANY_ADDRESS_SPACE)
 # They change what the program is allowed to compute, in ways that no contract describes.
-_CHANGES_THE_MEANING = re.compile(r"--iree-(?!input-).*(demote|numeric-precision|fast-math|native-math)")
+_CHANGES_THE_MEANING = re.compile(
+    r"--iree-(?!input-).*(demote|numeric-precision|fast-math|native-math"
+    r"|break-dispatch|dispatch-repeat-count|substitute-executable-(source|object))"
+)
 # In a larger program, one special value soon spoils all others.
 _SMALL_NODES, _SMALL_ELEMENTS = 64, 1 << 18
 # A small tensor meets every boundary only in many sets.
@@ -103,7 +106,7 @@ class Sample:
         except ir.MLIRError:
             raise CannotRunError("the installed IREE, which reads programs for the oracle, cannot parse it") from None
         dialects = sorted({each.name.partition(".")[0] for each in nested_in(module.operation)} & {*_INPUT_DIALECTS})
-        converting = tuple(each for each in self.flags if each.startswith("--iree-input-"))
+        converting = tuple(each for each in self.flags if each.startswith(("--iree-input-", "--iree-torch-")))
         if not dialects and not any("mote" in each for each in converting):
             return module, self.text, []
         compiler = IreeCompiler.installed()

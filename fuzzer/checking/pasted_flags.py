@@ -16,6 +16,22 @@ _CPU, _TRIPLE, _FEATURES = (f"--iree-llvmcpu-target-{each}" for each in ("cpu", 
 _OWN = ("-o", "--mlir-disable-threading", "--mlir-print-ir-after-failure", "--mlir-print-ir-after-all")
 _FILES = (".mlir", ".mlirbc", ".pt2")
 _RUNS_ANYWHERE = ("host", "generic", "x86-64")
+_ON, _OFF = ("", "true", "1"), ("false", "0")
+# With any other value, the output is not a module that lpfuzz can load and call, and the attempt would look like a bug.
+_VALUES_THAT_RUN = {
+    "--compile-to": ("end",),
+    "--compile-mode": ("std",),
+    "--output-format": ("vm-bytecode",),
+    "--split-input-file": _OFF,
+    "--iree-vm-bytecode-module-output-format": ("flatbuffer-binary",),
+    "--iree-execution-model": ("async-internal",),
+    "--iree-native-bindings-support": _ON,
+    "--iree-flow-export-benchmark-funcs": _OFF,
+    "--iree-torch-externalize-transients": _OFF,
+    "--iree-llvmcpu-link-static": _OFF,
+    "--iree-llvmcpu-sanitize": (),
+    "--iree-rocm-use-spirv": _OFF,
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +53,8 @@ def read_flags(words: Sequence[str]) -> PastedFlags:
         for flag, (name, _) in zip(flags, pairs, strict=True)
         if name not in (*_OWN, *_BACKEND, *_AMD_CHIP, *_NVIDIA_CHIP, *selecting)
     )
-    stops = "--compile-to is given" * ("--compile-to" in given or "--compile-mode" in given)
+    unusual = (name for name, values in _VALUES_THAT_RUN.items() if name in given and given[name] not in values)
+    stops = next((f"lpfuzz cannot run what {name} gives" for name in unusual), "")
     chip = next((given[each] for each in (*_AMD_CHIP, *_NVIDIA_CHIP) if each in given), "")
     other_chip = []
     if target and chip and chip != target.chip:
