@@ -8,6 +8,7 @@ from ..corpus.outcomes import OVER_A_CAP
 from ..corpus.signatures import Name, ends_in_a_frame, name_failure
 from ..corpus.wrong_results import name_wrong_result
 from ..generators.flags import varied_like
+from ..generators.ops import EXTF
 from .harness import Harness
 from .reduction.driver import Reduction
 from .reduction.opening import open_up_op
@@ -32,8 +33,11 @@ def shared_with_baseline(name: Name, own: Verdict, harness: Harness) -> Name:
 
 
 def known_bug_in_a_part(reduction: Reduction) -> str | None:
-    """The signature of a known wrong result that a part of the case's one op shows, on the same values."""
-    if len(reduction.subject.program.op_names) != 1:
+    """The signature of a known wrong result that a part of the case's one op shows, on the same values.
+
+    Casts that widen the op's operands count as parts of it.
+    """
+    if sum(name != EXTF.name for name in reduction.subject.program.op_names) != 1:
         return None
     verdicts = (reduction.verdict_on(each) for each in open_up_op(reduction.subject) if each)
     return next((min(each.known) for each in verdicts if each.known and each.excusable), None)

@@ -95,7 +95,11 @@ def test_a_bug_in_a_cast_that_the_compiler_adds_reduces_to_that_cast(harness_for
     graph = Graph()
     wide = graph.op("extf", graph.input("f16", 2.0**-15), to="f32")
     graph.op("maximumf", wide, graph.op("constant", to="f32", bits=0))
-    assert triaged(harness_for("x86-64"), graph).discovery.reproducer.ops == ["truncf"]
+    first = triaged(harness_for("x86-64"), graph)
+    assert first.discovery.reproducer.ops == ["truncf"]
+
+    again = triaged(harness_for("x86-64"), graph, Knowledge().with_lesson(first.lessons[0]))
+    assert (again.discovery, again.known) == (None, {first.discovery.name.signature})
 
 
 def test_a_repeat_through_another_type_and_op_needs_no_reduction(min_normal, cpu):
