@@ -9,8 +9,9 @@ from ..generators.configuration import Frontend
 from ..generators.formats import F32
 from ..generators.ops import CONSTANT, Form
 from ..generators.program import Program, assemble
+from ..generators.targets import Family
 from ..oracles.allowed import AllowedSet
-from ..oracles.contracts import FREEDOMS, NEVER_GRANTED, Freedom, contract_for
+from ..oracles.contracts import FREEDOMS, NEVER_GRANTED, TORCH_DEPARTURES, Freedom, contract_for
 from ..oracles.reference import exact_result, has_exact_result, reference_values
 from ..oracles.symptoms import ErrorClass, ValueClass, classify_error, classify_values, may_be_tie
 from .conditions import Conditions
@@ -52,12 +53,14 @@ def name_wrong_result(reproducer: Reproducer, is_reduced: bool) -> tuple[Name, D
     in_torch = configuration.frontend is Frontend.TORCH
     conditions = Conditions(Frontend.TORCH if in_torch else None, configuration.flags if is_reduced else ())
 
-    def name(title: str, *parts: str) -> Name:
-        signature = " | ".join((configuration.owner, "wrong result", configuration.target.family, *parts))
+    def name(title: str, *parts: str, family: Family = configuration.target.family) -> Name:
+        signature = " | ".join((configuration.owner, "wrong result", family, *parts))
         return Name(signature, f"{title_prefix(configuration)} {title}")
 
     if freedom := _freedom_taken(reproducer, spot):
-        named = name(freedom.description, freedom.name)
+        # All targets share the lowering from torch, and what is shared has the CPU's signature.
+        family = Family.CPU if freedom in TORCH_DEPARTURES else configuration.target.family
+        named = name(freedom.description, freedom.name, family=family)
         return named, Liberty(named.signature, freedom, conditions)
     if not is_reduced:
         type_class = result.expected.element.type_class

@@ -199,11 +199,11 @@ UNSATURATED_E4M3 = Freedom(
 NARROW_TORCH_SUMS = Freedom(
     "narrow-torch-sums", "a sum, softmax or norm works in the narrow type, where torch works in f32", "", _in_torch
 )
+TORCH_DEPARTURES = (UNSATURATED_E4M3, NARROW_TORCH_SUMS)
 
 # These show through many ops. Naming a wrong result by them makes each one finding.
 NEVER_GRANTED = (
-    UNSATURATED_E4M3,
-    NARROW_TORCH_SUMS,
+    *TORCH_DEPARTURES,
     *_never_granted("f16", (F16,)),
     *_never_granted("bf16", (BF16,)),
     *_never_granted("fp8", FP8),

@@ -15,6 +15,7 @@ from lpfuzz.fuzzer.attribution import known_bug_in_a_part, known_failure, shared
 from lpfuzz.fuzzer.harness import Attempt
 from lpfuzz.fuzzer.reduction.driver import Reduction
 from lpfuzz.fuzzer.verdict import Verdict, judge, reproducer_of
+from lpfuzz.generators.configuration import Frontend
 from lpfuzz.generators.graph import Spelling
 
 
@@ -32,6 +33,15 @@ def test_a_bug_that_the_cpu_shares_has_one_signature_and_one_that_it_lacks_has_i
     gpu, shared = harness_for("gfx942"), one_op("fpowi", ("f32", -1), ("i32", 2**24 + 1), to="f32")
     assert named(gpu, shared)[0] == named(cpu, shared)[0]
     assert "| rocm |" in named(gpu, one_op("maximumf", ("f32", float("nan")), ("f32", 1)))[0]
+
+
+def test_a_departure_from_torch_is_one_finding_though_the_cpu_gets_the_case_right(cpu, harness_for):
+    def in_torch(harness):
+        return replace(harness, configuration=replace(harness.configuration, frontend=Frontend.TORCH))
+
+    graph = one_op("rms_norm", ("1xbf16", 1.5390625), axes=(0,), epsilon=1e-5)
+    assert not verdict_on(in_torch(cpu), graph).wrong
+    assert named(in_torch(harness_for("gfx942")), graph)[0] in catalogue.entries()[5]["signatures"]
 
 
 def test_a_function_that_is_built_from_a_known_one_is_that_finding(cpu):
