@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 
+from ..corpus.deviations import Miscompile
 from ..corpus.diagnostics import diagnose
 from ..corpus.knowledge import Knowledge
 from ..corpus.outcomes import OVER_A_CAP
 from ..corpus.signatures import Name, ends_in_a_frame, name_failure
 from ..corpus.wrong_results import name_wrong_result
 from ..generators.flags import varied_like
-from ..generators.ops import EXTF
+from ..generators.ops import EXTF, Form
 from .harness import Harness
 from .reduction.driver import Reduction
 from .reduction.opening import open_up_op
+from .reduction.slicing import isolate_longer_reduction
 from .verdict import Verdict, judge, reproducer_of
 
 
@@ -41,6 +43,15 @@ def known_bug_in_a_part(reduction: Reduction) -> str | None:
         return None
     verdicts = (reduction.verdict_on(each) for each in open_up_op(reduction.subject) if each)
     return next((min(each.known) for each in verdicts if each.known and each.excusable), None)
+
+
+def known_bug_in_a_reduction(reduction: Reduction, knowledge: Knowledge) -> str | None:
+    """The signature of a known wrong reduction that one among the case's ops shows alone, once it is longer."""
+    bugs = (each for each in knowledge.deviations if isinstance(each, Miscompile))
+    wanted = {each.signature for each in bugs if [node.op.form for node in each.pattern.nodes] == [Form.REDUCE]}
+    candidates = isolate_longer_reduction(reduction.subject) if wanted else ()
+    shown = (reduction.verdict_on(each).known & wanted for each in candidates if each)
+    return next((min(each) for each in shown if each), None)
 
 
 def known_failure(reduction: Reduction, knowledge: Knowledge) -> str | None:

@@ -14,7 +14,7 @@ from ..corpus.triggers import Trigger
 from ..corpus.wrong_results import is_plainly_wrong, name_wrong_result
 from ..generators.configuration import Configuration
 from ..oracles.symptoms import ErrorClass
-from .attribution import known_bug_in_a_part, known_failure, shared_with_baseline
+from .attribution import known_bug_in_a_part, known_bug_in_a_reduction, known_failure, shared_with_baseline
 from .differential import compare
 from .harness import Harness
 from .learning import failing_kin, model_for, trigger_of
@@ -53,7 +53,12 @@ _SHAPE_PASSES = (
     shapes.shorten_tied_axes,
     plain_ops.simplify_attributes,
 )
-_REWRITING_PASSES = (opening.open_up_op, slicing.bypass_op, plain_ops.simplify_spelling)
+_REWRITING_PASSES = (
+    opening.open_up_op,
+    slicing.bypass_op,
+    slicing.isolate_longer_reduction,
+    plain_ops.simplify_spelling,
+)
 _INPUT_PASSES = (plain_inputs.fill_inputs, plain_inputs.zero_elements, plain_inputs.round_elements)
 # A slow compile is followed at a lower limit and exported at a lower one still, so that it repeats
 # when the machine is less busy, and on a faster one.
@@ -138,7 +143,9 @@ class TriageUnit:
         name, deviation = name_wrong_result(reproducer_of(reduction.best, self.harness), is_reduced)
         if deviation is None:
             return name, []
-        if isinstance(deviation, Miscompile) and (known := known_bug_in_a_part(reduction)):
+        if isinstance(deviation, Miscompile) and (
+            known := known_bug_in_a_part(reduction) or known_bug_in_a_reduction(reduction, self.knowledge)
+        ):
             return known, [replace(deviation, signature=known)]
         name = shared_with_baseline(name, reduction.best, self.harness)
         return name, [replace(deviation, signature=name.signature)]

@@ -1,5 +1,6 @@
 """Reduction and naming, from known starts, on the real compiler's real bugs."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -99,6 +100,21 @@ def test_a_bug_in_a_cast_that_the_compiler_adds_reduces_to_that_cast(harness_for
     assert first.discovery.reproducer.ops == ["truncf"]
 
     again = triaged(harness_for("x86-64"), graph, Knowledge().with_lesson(first.lessons[0]))
+    assert (again.discovery, again.known) == (None, {first.discovery.name.signature})
+
+
+def test_a_reduction_that_only_its_neighbours_make_fail_when_short_is_the_finding_of_a_long_one(cpu):
+    def wrong_if_long_or_fused(text):
+        length = int(re.search(r"tensor<(\d+)xf32>|$", text)[1] or 1)
+        is_struck = "reduc" in text and (length >= 16 or "math.absf" in text)
+        return text.replace("maximumf", "minimumf") if is_struck else text
+
+    harness, graph = tampered(cpu, rewrite=wrong_if_long_or_fused), Graph()
+    graph.op("absf", graph.op("reduce_maximum", graph.input("4xf32", [1, 2, 3, 4]), to="f32", axes=(0,)))
+    first = triaged(harness, graph)
+    assert first.discovery.reproducer.ops == ["reduce_maximum"]
+
+    again = triaged(harness, graph, Knowledge().with_lesson(first.lessons[0]))
     assert (again.discovery, again.known) == (None, {first.discovery.name.signature})
 
 

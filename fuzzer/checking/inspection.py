@@ -16,6 +16,7 @@ from ...oracles.expectation import Coverage
 from ...oracles.library import INACCURACY_FACTOR
 from ...oracles.overflow import first_overflow
 from ...oracles.reference import reference_values
+from ...reports.terminal import counted
 from ..harness import Harness
 from .examination import Examination, examine
 from .meaning import Sample
@@ -131,9 +132,9 @@ def _on_overflow(found: Inspection, is_given: bool) -> Iterator[Note]:
     if not differing:
         verdict = "The compiler agrees with the reference."
     elif found.outcome in KINDS:
-        verdict = f"The compiler disagrees with the reference on {differing:,} results that are not finite."
+        verdict = f"The compiler disagrees with the reference on {counted(differing, 'non-finite result')}."
     else:
-        verdict = f"The compiler differs from the reference on {differing:,} results, as other roundings may."
+        verdict = f"The compiler differs from the reference on {counted(differing, 'result')}, as other roundings may."
     if (overflow := first_overflow(program, values)) is None:
         if differing:
             yield Note(None, f"The program itself makes no NaN or infinity from finite values. {verdict}")

@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from ...corpus.case import Case
 from ...generators.ops import CONSTANT, Form
 from ...generators.program import assemble, mapped
 from .subject import Subject
+
+_LEAST_REPEATS, _LEAST_LENGTH, _MAX_LENGTHENED_ELEMENTS = 8, 256, 1 << 16
 
 
 def isolate_one_op(subject: Subject) -> Iterator[Case | None]:
@@ -20,6 +24,20 @@ def isolate_one_op(subject: Subject) -> Iterator[Case | None]:
         if node.result.id in subject.blamed:
             yield subject.edited([*constants, node], [node.result])
     yield from (subject.edited([*constants, node], [node.result]) for node in suspects)
+
+
+def isolate_longer_reduction(subject: Subject) -> Iterator[Case | None]:
+    """Its neighbours decide how a reduction is tiled. Alone, it may need more elements to go the same wrong way."""
+    if subject.wrong is None or len(subject.program.op_names) == 1:
+        return
+    for node in (each for each in subject.program.nodes if each.op.form is Form.REDUCE):
+        (short,), axis = node.operands, max(node.attributes.axes or ())
+        repeats = max(_LEAST_REPEATS, _LEAST_LENGTH // subject.arrays[short].shape[axis])
+        array = np.concatenate([subject.arrays[short]] * repeats, axis)
+        if isinstance(short.shape[axis], int) and array.size <= _MAX_LENGTHENED_ELEMENTS:
+            shape = (*short.shape[:axis], array.shape[axis], *short.shape[axis + 1 :])
+            long = replace(short, type=replace(short.type, shape=shape))
+            yield subject.edited([replace(node, operands=(long,))], [node.result], {long: array})
 
 
 def drop_results(subject: Subject) -> Iterator[Case | None]:
