@@ -29,6 +29,12 @@ def number_of(signature: str) -> int | None:
     return _numbers().get(signature)
 
 
+def other_signatures_of(signature: str) -> list[str]:
+    """Those by which the same bug is known to show."""
+    number = number_of(signature)
+    return [each for each in entries()[number]["signatures"] if each != signature] if number else []
+
+
 class Catalogue:
     """Gives the entries as a store gives its findings. An entry's id is its number."""
 

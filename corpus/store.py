@@ -15,7 +15,7 @@ from ..generators.errors import MachineError, UserError
 from ..generators.formats import ALL_FORMATS, FloatFormat
 from ..generators.releases import age_key
 from .case import Case
-from .catalogue import number_of
+from .catalogue import number_of, other_signatures_of
 from .deviations import Liberty
 from .documents import (
     case_to_json,
@@ -228,7 +228,18 @@ class Store:
             finding_id = known["id"]
         self.add_hits(campaign_id, discovery.name.signature, original.configuration.target.name)
         self.reopen(finding_id, original.configuration.version)
+        if known is None and (first := self._same_bug_as(discovery.name.signature)):
+            self.history.record(finding_id, Triage(Status.DUPLICATE, duplicate_of=first), "joined by the catalogue")
+            return None
         return finding_id if known is None or self.history.triage(finding_id) != Triage.of(known) else None
+
+    def _same_bug_as(self, signature: str) -> int | None:
+        """A fixed finding does not count, so that the bug's return by another way is noticed."""
+        return self._db.execute(
+            "select min(id) from findings"
+            " where signature in (select value from json_each(?)) and status not in ('fixed', 'duplicate')",
+            [json.dumps(other_signatures_of(signature))],
+        ).fetchone()[0]
 
     def add_lesson(self, configuration: Configuration, lesson: Lesson) -> None:
         narrow, wide = _scopes(configuration)

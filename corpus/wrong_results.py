@@ -7,7 +7,7 @@ import numpy as np
 from ..generators.axes import axis_labels
 from ..generators.configuration import Frontend
 from ..generators.formats import F32
-from ..generators.ops import CONSTANT, Form
+from ..generators.ops import CONSTANT, INSERT, SCATTER, Form
 from ..generators.program import Program, assemble
 from ..generators.targets import Family
 from ..oracles.allowed import AllowedSet
@@ -76,6 +76,9 @@ def _bystanders(program: Program, spot: Spot) -> list[str]:
     """If ops that do not feed the wrong result must stay, they overwrite its memory. Any op can be the victim."""
     feeding = assemble(program.nodes, [program.results[spot.result]]).nodes
     others = [node for node in program.nodes if node not in feeding and node.operands]
+    if any(each.op in (INSERT, SCATTER) for each in others):
+        # These write in place, or pass a buffer on. The rest only set the order in which ops run.
+        others = list({n.op: n for n in others if n.op in (INSERT, SCATTER) or n.op.form is Form.LOOP}.values())
     # An elementwise op writes nothing in place, so then the victim's memory was badly planned.
     victim = [skeleton(feeding)] * all(each.op.is_elementwise for each in others)
     return [*victim, "disturbed by", skeleton(others)] if others else []
@@ -83,6 +86,9 @@ def _bystanders(program: Program, spot: Spot) -> list[str]:
 
 def _what_is_wrong(program: Program, values: ValueClass, error: ErrorClass, in_torch: bool) -> list[str]:
     last, is_lone = program.nodes[-1], len(program.op_names) == 1
+    if last.op.form is Form.LOOP:
+        # Its body is right without it, so what it carries goes astray, whichever ops and values show that.
+        return [last.op.name, "dynamic" if program.symbols else "static"]
     if is_lone and last.op.is_approximate:
         # A library function is one piece of code, whichever values it gets wrong. Reduction widens every type that
         # it can, so one that is still narrow is right in f32, and was not evaluated there.
@@ -104,7 +110,7 @@ def _classes(reproducer: Reproducer, program: Program, spot: Spot, error: ErrorC
         return values, error
     # Which ordinary value shows it, and how, says nothing about a bad approximation or a wrong index.
     is_structural = values in _UNREMARKABLE and (last.is_approximate or last.form not in _ROUNDING_FORMS)
-    if is_structural or is_plainly_wrong(reproducer):
+    if is_structural or last.form is Form.LOOP or is_plainly_wrong(reproducer):
         return ValueClass.ORDINARY, ErrorClass.GROSS
     # A wrong rule for ties is one bug, among subnormals and at the edges too.
     is_at_tie = error is ErrorClass.ONE_ULP and _is_at_tie(reproducer, program, spot)

@@ -1,11 +1,13 @@
 """One bug is one finding, whichever target or function shows it."""
 
+import itertools
 from dataclasses import replace
 
+import numpy as np
 from graphs import Graph, one_op
 
 from lpfuzz.corpus import catalogue
-from lpfuzz.corpus.case import Failure
+from lpfuzz.corpus.case import Case, Failure
 from lpfuzz.corpus.knowledge import Knowledge
 from lpfuzz.corpus.outcomes import Outcome
 from lpfuzz.corpus.signatures import name_failure, symptom_of
@@ -15,8 +17,11 @@ from lpfuzz.fuzzer.attribution import known_bug_in_a_part, known_failure, shared
 from lpfuzz.fuzzer.harness import Attempt
 from lpfuzz.fuzzer.reduction.driver import Reduction
 from lpfuzz.fuzzer.verdict import Verdict, judge, reproducer_of
+from lpfuzz.generators.builder import generate_program
 from lpfuzz.generators.configuration import Frontend
 from lpfuzz.generators.graph import Spelling
+from lpfuzz.generators.program import assemble
+from lpfuzz.generators.space import ProgramSpace
 
 
 def verdict_on(harness, graph):
@@ -69,16 +74,31 @@ def test_the_same_ops_crashing_in_another_frame_are_one_finding(cpu):
 
 
 def test_a_value_that_another_op_overwrites_is_one_finding_whatever_reads_it(cpu):
-    def signature(reader):
+    def signature(reader, bystanders=0):
         graph = Graph()
+        slices = [graph.op("slice", graph.input("2xf32"), to="1xf32", axes=(0,), start=0, step=1)] * bystanders
         shared = graph.op("sqrt", graph.input("2xf32", 4))
         victim = graph.op(reader, shared)
         inserted = graph.op("insert", shared, graph.input("1xf32"), to="2xf32", axes=(0,), start=0, step=1)
-        attempt = cpu.alone(graph.case(cpu.configuration, victim, inserted))
-        spoiled = replace(attempt, outputs=((attempt.outputs[0][1] * 7, attempt.outputs[0][1]),))
+        attempt = cpu.alone(graph.case(cpu.configuration, victim, inserted, *slices))
+        spoiled = replace(attempt, outputs=((attempt.outputs[0][1] * 7, *attempt.outputs[0][1:]),))
         return name_wrong_result(reproducer_of(judge(spoiled, Knowledge()), cpu), is_reduced=True)[0].signature
 
-    assert signature("negf") == signature("absf")
+    assert signature("negf") == signature("absf") == signature("negf", bystanders=1)
+
+
+def test_a_loop_that_loses_what_it_carries_is_one_finding_whatever_its_ops_and_types(cpu):
+    def signatures(dtype):
+        programs = (generate_program(ProgramSpace.parse(dtype, "loop,arithmetic", 1), 0, at) for at in range(300))
+        loops = (each for each in programs if each.nodes[-1].op.name == "for" and not each.symbols)
+        for program in itertools.islice(loops, 2):
+            program = assemble(program.nodes, [program.nodes[-1].result])
+            inputs = tuple(each.element.cast(np.ones(each.shape)) for each in program.inputs)
+            attempt = cpu.alone(Case(cpu.configuration, program, (inputs,)))
+            spoiled = replace(attempt, outputs=((np.full_like(attempt.outputs[0][0], -12345),),))
+            yield name_wrong_result(reproducer_of(judge(spoiled, Knowledge()), cpu), is_reduced=True)[0].signature
+
+    assert [*signatures("f32"), *signatures("bf16")] == ["iree | wrong result | cpu | for | static"] * 4
 
 
 def test_a_dynamic_buffer_on_the_stack_is_one_finding_whatever_its_bound(cpu):

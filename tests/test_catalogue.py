@@ -9,7 +9,8 @@ from test_cli import lpfuzz
 
 from lpfuzz.corpus.catalogue import Catalogue, entries, number_of
 from lpfuzz.corpus.finding import Discovery
-from lpfuzz.corpus.signatures import name_failure
+from lpfuzz.corpus.outcomes import Status
+from lpfuzz.corpus.signatures import Name, name_failure
 from lpfuzz.corpus.store import Store
 from lpfuzz.corpus.wrong_results import name_wrong_result
 
@@ -31,6 +32,12 @@ def test_a_failure_is_still_named_as_its_entry_is():
         assert entry.id in (number_of(signature), number_of(signature.replace("| rocm |", "| cpu |")))
 
 
+def test_a_wrong_result_is_still_named_as_its_entry_is():
+    for entry in (each for each in Catalogue().findings() if each.reproducer.wrong):
+        signature = name_wrong_result(entry.reproducer, is_reduced=True)[0].signature
+        assert entry.id in (number_of(signature), number_of(signature.replace("| rocm |", "| cpu |")))
+
+
 def test_a_finding_is_labelled_only_if_the_catalogue_has_it(tmp_path):
     case = Catalogue().finding(SMALLEST_NORMAL).reproducer
     found = Discovery(name_wrong_result(case, is_reduced=True)[0], case, True, False, 0)
@@ -43,6 +50,19 @@ def test_a_finding_is_labelled_only_if_the_catalogue_has_it(tmp_path):
     listed = json.loads(lpfuzz("findings", "--json", "--db", tmp_path / "db").stdout)
     assert [each["known"] for each in listed] == [None, SMALLEST_NORMAL]
     assert f"known bug {SMALLEST_NORMAL})" in lpfuzz("show", 2, "--db", tmp_path / "db").stdout
+
+
+@pytest.mark.parametrize("status", [Status.NEW, Status.FIXED])
+def test_a_second_signature_of_an_entry_is_a_duplicate_unless_the_first_is_fixed(status, tmp_path):
+    entry = next(each for each in entries().values() if len(each["signatures"]) > 1)
+    case = Catalogue().finding(entry["number"]).reproducer
+    first, second = (Discovery(Name(each, "title"), case, True, False, 0) for each in entry["signatures"][:2])
+    with Store(tmp_path / "db", create=True) as store:
+        campaign = store.start_campaign(0, "3.14.0", {})
+        with store.transaction():
+            store.history.mark([store.add_discovery(campaign, first, case)], status)
+            announced = store.add_discovery(campaign, second, case)
+        assert (announced, store.finding(2).triage.duplicate_of) == ((None, 1) if status is Status.NEW else (2, None))
 
 
 def test_it_is_rechecked_and_exported_without_a_database(tmp_path, monkeypatch):
