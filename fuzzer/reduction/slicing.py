@@ -32,12 +32,14 @@ def isolate_longer_reduction(subject: Subject) -> Iterator[Case | None]:
         return
     for node in (each for each in subject.program.nodes if each.op.form is Form.REDUCE):
         (short,), axis = node.operands, max(node.attributes.axes or ())
-        repeats = max(_LEAST_REPEATS, _LEAST_LENGTH // subject.arrays[short].shape[axis])
-        array = np.concatenate([subject.arrays[short]] * repeats, axis)
-        if isinstance(short.shape[axis], int) and array.size <= _MAX_LENGTHENED_ELEMENTS:
-            shape = (*short.shape[:axis], array.shape[axis], *short.shape[axis + 1 :])
+        if not isinstance(length := short.shape[axis], int):
+            continue
+        array, repeats = subject.arrays[short], max(_LEAST_REPEATS, _LEAST_LENGTH // length)
+        if array.size * repeats <= _MAX_LENGTHENED_ELEMENTS:
+            shape = (*short.shape[:axis], length * repeats, *short.shape[axis + 1 :])
             long = replace(short, type=replace(short.type, shape=shape))
-            yield subject.edited([replace(node, operands=(long,))], [node.result], {long: array})
+            contents = {long: np.concatenate([array] * repeats, axis)}
+            yield subject.edited([replace(node, operands=(long,))], [node.result], contents)
 
 
 def drop_results(subject: Subject) -> Iterator[Case | None]:
