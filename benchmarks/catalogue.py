@@ -1,15 +1,18 @@
 """Writes the catalogue, corpus/known/, and its page from a database whose findings have been read.
 
     python benchmarks/catalogue.py lpfuzz.db --releases 3.2.0 3.11.0
+    python benchmarks/catalogue.py --explain [NUMBER...]
 
 A finding that is marked confirmed becomes an entry, with its note as the cause. Those that are marked as its
 duplicates add their signatures and targets. An entry keeps its number, and entries that the database lacks stay.
-Every export is run, and one that does not show its bug is left out.
+Every export is run, and one that does not show its bug is left out. `--explain` finds the cause and the impact of
+entries again, by default of all, and prints what share it could explain.
 """
 
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,25 +20,30 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from catalogue_page import write_page
+
 from lpfuzz.corpus.cases.documents import reproducer_to_json
-from lpfuzz.corpus.cases.outcomes import KINDS, Recheck, Status
+from lpfuzz.corpus.cases.outcomes import Outcome, Recheck, Status
+from lpfuzz.corpus.cases.reproducer import Reproducer
 from lpfuzz.corpus.database.renaming import FORMERLY
 from lpfuzz.corpus.database.store import Store
 from lpfuzz.corpus.finding import Finding
 from lpfuzz.corpus.known_bugs import catalogue
+from lpfuzz.corpus.known_bugs.catalogue_lessons import catalogued_besides
 from lpfuzz.fuzzer.commands.shared import open_store
 from lpfuzz.fuzzer.compilers.iree.compiler import IreeCompiler
 from lpfuzz.fuzzer.compilers.table import profile_of
-from lpfuzz.fuzzer.triage.rechecking import recheck
-from lpfuzz.generators.configuration.releases import age_key
+from lpfuzz.fuzzer.processes.cpu_time import cpu_seconds_used
+from lpfuzz.fuzzer.processes.scratch import using_scratch
+from lpfuzz.fuzzer.triage.explaining import explained
+from lpfuzz.fuzzer.triage.rechecking import harness_to_repeat, recheck
 from lpfuzz.generators.graph.serialisation import Json
 from lpfuzz.reports.export import export_finding
 
 ROOT = Path(__file__).parent.parent
-FOLDER, PAGE = ROOT / "corpus" / "known", ROOT / "docs" / "catalogue.md"
+FOLDER = ROOT / "corpus" / "known"
 # An unrolled kernel can be a megabyte of text, which would be most of the catalogue.
 MAX_LISTING = 100_000
-LIST_HEADING = "## The entries\n"
 
 
 def shows_its_bug(finding: Finding) -> bool:
@@ -59,7 +67,7 @@ def entry_for(finding: Finding, store: Store, known: dict[int, Json]) -> Json:
         "title": finding.title,
         "cause": finding.triage.note,
         "signatures": list(dict.fromkeys([*before.get("signatures", ()), *signatures])),
-        **{key: before[key] for key in ("covers", "former_signatures") if key in before},
+        **{key: before[key] for key in ("covers", "former_signatures", "causes", "url") if key in before},
         "hits": dict(sum((Counter(each.hits) for each in alike), Counter())),
         "other_ops": sorted({op for each in alike for op in each.other_ops} - {*case.ops}),
         "found": finding.first_seen,
@@ -68,34 +76,23 @@ def entry_for(finding: Finding, store: Store, known: dict[int, Json]) -> Json:
     }
 
 
-def list_of(known: dict[int, Json]) -> str:
-    lines = []
-    for kind in KINDS:
-        if own := [each for each in known.values() if each["kind"] == kind]:
-            lines += [
-                "",
-                f"### `{kind}`: {len(own)}",
-                "",
-                "| # | Title | Targets | Fails on | Passes on | How | Cause |",
-            ]
-            lines.append("|---" * 7 + "|")
-        for each in own:
-            releases = sorted(each["releases"], key=age_key)
-            fails, passes = (", ".join(e for e in releases if each["releases"][e] == was) for was in ("same", "passes"))
-            title = "`" + each["title"].replace("`", "'") + "`"
-            cells = (each["number"], title, ", ".join(each["hits"]), fails, passes, each["execution"], each["cause"])
-            lines.append("| " + " | ".join(str(cell).replace("|", "\\|") for cell in cells) + " |")
-    return "\n".join([*lines, ""])
+def write(known: dict[int, Json]) -> None:
+    index = {"format": catalogue.CATALOGUE_FORMAT, "entries": list(known.values())}
+    (FOLDER / "index.json").write_text(json.dumps(index, indent=1) + "\n")
+    catalogue.every_entry.cache_clear()
+    catalogue.entries.cache_clear()
+    write_page()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("database", type=Path)
-    parser.add_argument("--releases", nargs="*", default=[], help="older releases to try each entry on")
-    given = parser.parse_args()
+def save_case(entry: Json, case: Reproducer) -> None:
+    entry["causes"] = list(dict.fromkeys([*entry.get("causes", ()), *filter(None, [case.identity])]))
+    case = replace(case, listing="") if len(case.listing) > MAX_LISTING else case
+    (FOLDER / f"{entry['number']}.json").write_text(json.dumps(reproducer_to_json(case)) + "\n")
 
-    known, compilers = dict(catalogue.entries()), [IreeCompiler.load(each) for each in given.releases]
-    with open_store(given.database) as store:
+
+def take_in(database: Path, releases: list[str], known: dict[int, Json]) -> None:
+    compilers = [IreeCompiler.load(release) for release in releases]
+    with open_store(database) as store:
         for finding in store.findings(status=Status.CONFIRMED):
             if not shows_its_bug(finding):
                 print(f"Finding {finding.id} is left out: its export does not show it.", file=sys.stderr)
@@ -104,13 +101,45 @@ def main() -> None:
             for compiler in (each for each in compilers if each.version not in entry["releases"]):
                 entry["releases"][compiler.version] = recheck(finding.reproducer, compiler).result
             known[entry["number"]] = entry
-            case = finding.reproducer
-            case = replace(case, listing="") if len(case.listing) > MAX_LISTING else case
-            (FOLDER / f"{entry['number']}.json").write_text(json.dumps(reproducer_to_json(case)) + "\n")
-    index = {"format": catalogue.CATALOGUE_FORMAT, "entries": list(known.values())}
-    (FOLDER / "index.json").write_text(json.dumps(index, indent=1) + "\n")
-    PAGE.write_text(PAGE.read_text().partition(LIST_HEADING)[0] + LIST_HEADING + list_of(known))
-    print(f"{len(known)} entries:", dict(Counter(str(each["kind"]) for each in known.values())))
+            save_case(entry, finding.reproducer)
+
+
+@using_scratch()
+def explain(numbers: list[int], known: dict[int, Json]) -> None:
+    compiler, seconds = IreeCompiler.load(), []
+    for finding in map(catalogue.Catalogue().finding, numbers or catalogue.entries()):
+        started, harness = cpu_seconds_used(), harness_to_repeat(finding.reproducer, compiler)
+        case = explained(finding.reproducer, harness, catalogued_besides(finding))
+        seconds.append(cpu_seconds_used() - started)
+        print(f"{finding.id}: {seconds[-1]:.0f} s, {case.impact and case.impact.rank}, {case.cause}", flush=True)
+        if finding.reproducer.identity in known[finding.id].get("causes", ()):
+            known[finding.id]["causes"].remove(finding.reproducer.identity)
+        save_case(known[finding.id], case)
+    print(f"The median is {statistics.median(seconds):.1f} CPU-seconds, and the most {max(seconds):.0f}.")
+
+
+def show_shares() -> None:
+    cases = [finding.reproducer for finding in catalogue.Catalogue().findings()]
+    failures = [case.cause for case in cases if case.outcome in (Outcome.CRASH, Outcome.ERROR)]
+    wrong = [case.cause for case in cases if case.wrong]
+    print(f"{len(cases)} entries:", dict(Counter(str(case.impact and case.impact.rank) for case in cases)))
+    print(f"{sum(bool(each and each.reproducer) for each in failures)} of {len(failures)} failures have a reproducer.")
+    stages, passes = (sum(bool(each and getattr(each, name)) for each in wrong) for name in ("stage", "pass_name"))
+    print(f"Of {len(wrong)} wrong results, {stages} have a stage and {passes} a pass.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("database", type=Path, nargs="?")
+    parser.add_argument("--releases", nargs="*", default=[], help="older releases to try each entry on")
+    parser.add_argument("--explain", nargs="*", type=int, metavar="NUMBER")
+    given, known = parser.parse_args(), dict(catalogue.every_entry())
+    if given.database:
+        take_in(given.database, given.releases, known)
+    if given.explain is not None:
+        explain(given.explain, known)
+    write(known)
+    show_shares()
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .cases.case import Case
+from .cases.explanation import RANK_ORDER, Rank
 from .cases.outcomes import KINDS, Outcome, Recheck, Status
 from .cases.reproducer import Reproducer
 
@@ -83,13 +84,29 @@ class Finding:
     def status(self) -> Status:
         return self.triage.status
 
+    @property
+    def rank(self) -> Rank | None:
+        return self.reproducer.impact and self.reproducer.impact.rank
+
+    @property
+    def precedence(self) -> tuple[float, ...]:
+        """What matters most comes first. `queries.py` sorts alike."""
+        harm = self.reproducer.impact.harm if self.reproducer.impact else 0
+        return self.is_flaky, RANK_ORDER.index(self.rank), -harm, KINDS.index(self.kind), self.id
+
 
 def is_better(candidate: Discovery | Finding, known: Finding) -> bool:
     """A reproducer that repeats beats one that does not. Then the more severe wins, and then the plainer."""
 
     def rank(found: Discovery | Finding) -> tuple[int, ...]:
         case = found.reproducer
-        plainness = (not case.probes, bool(case.python), len(case.configuration.flags), len(case.source))
+        plainness = (
+            not case.cause,
+            not case.probes,
+            bool(case.python),
+            len(case.configuration.flags),
+            len(case.source),
+        )
         return found.is_flaky, not found.is_reduced, KINDS.index(case.outcome), *plainness
 
     return rank(candidate) < rank(known)

@@ -23,4 +23,4 @@ def name_of(case: Reproducer, profile: Profile, is_reduced: bool, family: str | 
     """`family` is that of a target which shares the bug. All that share it get one signature."""
     signature = signature_of(case, profile, is_reduced)
     title = f"{profile.tag_of(case.configuration)} {title_of(case, signature, is_reduced)}"
-    return Name(catalogued(replace(signature, family=family or signature.family)), title)
+    return Name(catalogued(replace(signature, family=family or signature.family), case.identity), title)

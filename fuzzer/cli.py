@@ -13,6 +13,7 @@ from .commands.coverage import coverage
 from .commands.dashboard import dashboard
 from .commands.doctor import doctor
 from .commands.emulate import emulate
+from .commands.explain import explain
 from .commands.findings import export, findings, show
 from .commands.merge import merge
 from .commands.own_programs import check, reduce
@@ -77,7 +78,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(run, sweep, coverage, findings, show, mark, undo, export, dashboard, recheck, bisect, merge),
+        *(run, sweep, coverage, findings, show, explain, mark, undo, export, dashboard, recheck, bisect, merge),
         *(check, reduce, doctor, bundle, run_bundle, emulate),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

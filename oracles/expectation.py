@@ -67,13 +67,24 @@ class Expectation:
         return ~np.where(np.isnan(to_f64(actual)), self.nan, inside)
 
     def coverage(self) -> Coverage:
-        sizes = (self.high.astype(np.float64) - self.low + 1).sum(0) + self.nan
+        sizes = self._sizes()
+        return Coverage(sizes.size, int((sizes <= self._most_when_checked).sum()), int((sizes == 1).sum()))
+
+    def checked(self) -> np.ndarray:
+        """The elements for which it excludes most values."""
+        return np.asarray(self._sizes() <= self._most_when_checked)
+
+    def _sizes(self) -> np.ndarray:
+        return (self.high.astype(np.float64) - self.low + 1).sum(0) + self.nan
+
+    @property
+    def _most_when_checked(self) -> float:
         limit = 1
         if isinstance(element := self.element, FloatFormat):
             limit = min(_CHECKED_SHARE * 2**element.width, _CHECKED_BINADES * 2 ** (element.precision - 1))
         elif isinstance(element, IntType):
             limit = _CHECKED_INTEGERS
-        return Coverage(sizes.size, int((sizes <= max(limit, 1)).sum()), int((sizes == 1).sum()))
+        return max(limit, 1)
 
     def bit_ranges(self) -> Iterator[list[tuple[int, int]]]:
         """For each element in row-major order, the allowed bit patterns as ranges of unsigned integers."""

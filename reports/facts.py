@@ -1,5 +1,6 @@
 """What triage found out about a case, as rows and phrases."""
 
+from ..corpus.cases.explanation import RANK_MEANINGS
 from ..corpus.cases.reproducer import Reproducer
 from ..corpus.signatures.diagnostics import diagnose
 from .numbers import with_bits
@@ -11,6 +12,24 @@ def answer_rows(reproducer: Reproducer) -> list[tuple[str, str, str, str]]:
         (each.label, each.execution, each.outcome, "" if each.value is None else with_bits(each.value))
         for each in reproducer.answers
     ]
+
+
+def explanation_rows(case: Reproducer) -> list[tuple[str, str]]:
+    impact, cause = case.impact, case.cause
+    rows = [("Impact", f"{impact.rank}: {RANK_MEANINGS[impact.rank]}"), ("Effect", impact.effect)] if impact else []
+    return rows + ([("Cause", str(cause)), ("Evidence", cause.evidence)] if cause else [])
+
+
+def cause_listings(case: Reproducer) -> list[tuple[str, str, str]]:
+    """Each has a heading, a language and its text."""
+    if (cause := case.cause) is None:
+        return []
+    listings = [
+        ("What the pass takes out", "mlir", cause.before),
+        ("What it puts in", "mlir", cause.after),
+        ("The instructions that compute the wrong element and store it", "asm", cause.instructions),
+    ]
+    return [listing for listing in listings if listing[2]]
 
 
 def affected_rows(reproducer: Reproducer) -> list[tuple[str, str]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from ..corpus.cases.documents import tuning_to_json
+from ..corpus.cases.explanation import Cause
 from ..corpus.cases.witness import Witness, witness_of
 from ..corpus.finding import Finding
 from ..corpus.signatures.diagnostics import diagnose
@@ -70,6 +71,9 @@ def finding_json(finding: Finding) -> Json:
         "python": reproducer.python or None,
         "blame": reproducer.blame and {"op": reproducer.blame.op, "lines": reproducer.blame.lines},
         "pass": diagnose(reproducer.outcome, reproducer.log).pass_name or None,
+        "impact": finding.rank,
+        "effect": reproducer.impact and reproducer.impact.effect,
+        "cause": reproducer.cause and _cause_json(reproducer.cause),
         "other_ops": finding.other_ops,
         "known": finding.known_as,
         "affects": list(map(asdict, reproducer.probes)),
@@ -81,6 +85,11 @@ def finding_json(finding: Finding) -> Json:
         "first_seen": finding.first_seen,
         "last_seen": finding.last_seen,
     }
+
+
+def _cause_json(cause: Cause) -> Json:
+    shown = {name: getattr(cause, name) or None for name in ("reproducer", "before", "after", "instructions")}
+    return {"stage": cause.stage, "pass": cause.pass_name, "evidence": cause.evidence, **shown}
 
 
 def witness_json(witness: Witness) -> Json:

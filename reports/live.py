@@ -51,6 +51,7 @@ class CampaignView:
             else counted(progress.programs, "program")
         )
         found = counted(len(progress.new_findings), "new finding")
+        found = counted(len(progress.comparison.regressions), "regression") if progress.comparison else found
         waiting = f", {progress.pending:,} in triage" if progress.pending else ""
         blocks = f", {progress.coverage.blocks:,} blocks" if progress.coverage else ""
         return f"{clock}, {programs}, {progress.rate:.1f} a second{blocks}, {found}{waiting}"

@@ -7,16 +7,19 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from ..corpus.cases.explanation import Rank
 from ..corpus.cases.outcomes import KINDS, Execution, Outcome
+from ..corpus.cases.reproducer import PASS_FILE, Reproducer
 from ..corpus.cases.witness import witness_of
 from ..corpus.code_map import Part
 from ..corpus.finding import Finding
 from ..corpus.tally import Comparison, Progress, Tally
-from .facts import affected_rows, answer_rows, blame_text
+from .facts import affected_rows, answer_rows, blame_text, cause_listings, explanation_rows
 from .logs import excerpt
 from .numbers import witness_rows
 
 _KIND_STYLES = {Outcome.MISMATCH: "bold red", Outcome.CRASH: "red", Outcome.RUNTIME: "red"}
+_RANK_STYLES: dict[Rank | None, str] = {Rank.SILENT: "bold red", Rank.BLOCKS: "red"}
 _SHORT_EXECUTION = {Execution.COMPILED: "compiled", Execution.EMULATED: "emulated", Execution.HARDWARE: "hardware"}
 _REASONS_SHOWN = 8
 
@@ -26,14 +29,15 @@ def counted(count: int, noun: str) -> str:
 
 
 def findings_table(findings: Sequence[Finding]) -> Table:
-    table = _table("ID", "Kind", "Status", "Known", "Hits", "Targets", "How", "Title")
-    for column in table.columns[:5]:
+    table = _table("ID", "Impact", "Kind", "Status", "Known", "Hits", "Targets", "How", "Title")
+    for column in table.columns[:6]:
         column.no_wrap = True
     for finding in findings:
         hits = f"{sum(finding.hits.values()):,}"
         where = (" ".join(finding.hits), _SHORT_EXECUTION[finding.reproducer.execution])
         known = Text(f"#{finding.known_as}", "dim") if finding.known_as else Text("no", "bold")
-        table.add_row(str(finding.id), _kind(finding), finding.status, known, hits, *where, Text(finding.title))
+        rank = Text(finding.rank or "-", _RANK_STYLES.get(finding.rank, "dim"))
+        table.add_row(str(finding.id), rank, _kind(finding), finding.status, known, hits, *where, Text(finding.title))
     return table
 
 
@@ -46,6 +50,7 @@ def finding_details(finding: Finding) -> Text:
     reproducer, triage = finding.reproducer, finding.triage
     reduced = "reduced" if finding.is_reduced else "not reduced"
     facts = [
+        *explanation_rows(reproducer),
         ("Status", f"duplicate of {triage.duplicate_of}" if triage.duplicate_of else triage.status),
         ("Note", triage.note),
         ("Upstream", triage.url),
@@ -66,11 +71,24 @@ def finding_details(finding: Finding) -> Text:
         *(Text(each.rstrip(), "cyan") for each in (reproducer.python, reproducer.source) if each),
         _labelled(witness_rows(witness)) if witness else Text(excerpt(reproducer.log)),
     ]
+    parts += _listings(reproducer)
     if answers := answer_rows(reproducer):
         rows = [(label, f"{outcome} {value}".strip() + f", {how}") for label, how, outcome, value in answers]
         parts.append(_labelled(rows))
     parts.append(Text(shlex.join(reproducer.recipe.compile_command)))
     return Text("\n\n").join(parts)
+
+
+def explanation(finding: Finding) -> Text:
+    case, original = finding.reproducer, finding.triage.duplicate_of
+    rows = [*explanation_rows(case), *[("Status", f"duplicate of {original}")] * bool(original)]
+    if case.cause and case.cause.reproducer:
+        rows.append(("Reproducer", f"`lpfuzz export` writes it as {PASS_FILE}"))
+    return Text("\n\n").join([Text("\n").join([finding_line(finding), _labelled(rows)]), *_listings(case)])
+
+
+def _listings(case: Reproducer) -> list[Text]:
+    return [Text.assemble((f"{heading}\n", "dim"), (text, "cyan")) for heading, _, text in cause_listings(case)]
 
 
 def targets_table(progress: Progress) -> Table:
@@ -102,21 +120,24 @@ def summary(
         targets_table(progress),
         *(Text(line, "yellow") for line in _remarks(progress)),
         *_coverage(progress),
-        Text(f"\n{counted(len(new_findings), 'new finding')}, {progress.findings:,} in all.", "bold"),
     ]
-    if known := sum(each.known_as is not None for each in new_findings):
-        parts.append(
-            Text(f"The catalogue of known bugs has {known:,} of them, and lacks {len(new_findings) - known:,}.")
-        )
-    if new_findings:
-        parts.append(findings_table(new_findings))
     if progress.comparison:
-        parts += _against_baseline(progress, progress.comparison, regressions)
+        parts += _against_baseline(progress, progress.comparison, new_findings, regressions)
+    else:
+        parts += _news(progress, new_findings)
     if not progress.findings:
         return Group(*parts, Text("\nNext: `lpfuzz --hours 1` runs longer, and `lpfuzz doctor` lists other targets."))
     first = next((each.id for each in (*regressions, *new_findings)), "ID")
     commands = ("findings", f"show {first}", "export --all -o findings")
     return Group(*parts, Text("\nNext:" + "".join(f"\n  lpfuzz {each}{db_option}" for each in commands)))
+
+
+def _news(progress: Progress, new_findings: Sequence[Finding]) -> Iterator[RenderableType]:
+    yield Text(f"\n{counted(len(new_findings), 'new finding')}, {progress.findings:,} in all.", "bold")
+    if known := sum(each.known_as is not None for each in new_findings):
+        yield Text(f"The catalogue of known bugs has {known:,} of them, and lacks {len(new_findings) - known:,}.")
+    if new_findings:
+        yield findings_table(new_findings)
 
 
 def _coverage(progress: Progress) -> Iterator[RenderableType]:
@@ -128,11 +149,13 @@ def _coverage(progress: Progress) -> Iterator[RenderableType]:
 
 
 def _against_baseline(
-    progress: Progress, comparison: Comparison, regressions: Sequence[Finding]
+    progress: Progress, comparison: Comparison, new_findings: Sequence[Finding], regressions: Sequence[Finding]
 ) -> Iterator[RenderableType]:
     yield Text(f"\n{counted(len(regressions), 'regression')} against {comparison.version}.", "bold")
     if regressions:
         yield findings_table(regressions)
+    if old := {each.id for each in new_findings} - {each.id for each in regressions} - comparison.undecided:
+        yield Text(f"Both builds have {counted(len(old), 'other bug')}, which `lpfuzz findings` lists.")
     if shared := sum(target.tally.shared for target in progress.targets.values()):
         yield Text(f"{counted(shared, 'case')} failed on both builds in a new way, and made no finding.")
     if undecided := sorted(comparison.undecided - {each.id for each in regressions}):

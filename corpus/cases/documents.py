@@ -14,6 +14,7 @@ from ...generators.graph.serialisation import Json, array_from_json, array_to_js
 from ...generators.printers.source import ENTRY_POINT
 from ...oracles.expectation import Expectation
 from .case import Case
+from .explanation import Cause, Impact, PipelineStage, Rank
 from .outcomes import Execution, Outcome
 from .reproducer import Answer, Blame, ElementIndex, Probe, Recipe, Reproducer, Result, Runner
 
@@ -41,6 +42,9 @@ def reproducer_to_json(reproducer: Reproducer) -> Json:
         "source_ops": reproducer.source_ops,
         "binary": base64.b64encode(reproducer.binary).decode(),
         "compared_with": reproducer.compared_with,
+        "compile_log": reproducer.compile_log,
+        "cause": reproducer.cause and asdict(reproducer.cause),
+        "impact": reproducer.impact and asdict(reproducer.impact),
         "listing": reproducer.listing,
         "answers": [{**asdict(each), "value": _optional_array(each.value)} for each in reproducer.answers],
     }
@@ -70,7 +74,14 @@ def reproducer_from_json(data: Json) -> Reproducer:
         tuple(data.get("source_ops", ())),
         base64.b64decode(data.get("binary", "")),
         data.get("compared_with", ""),
+        data.get("compile_log", ""),
+        _cause_from_json(data["cause"]) if data.get("cause") else None,
+        Impact(**{**data["impact"], "rank": Rank(data["impact"]["rank"])}) if data.get("impact") else None,
     )
+
+
+def _cause_from_json(data: Json) -> Cause:
+    return Cause(**{**data, "stage": data["stage"] and PipelineStage(data["stage"])})
 
 
 def case_to_json(case: Case) -> Json:

@@ -14,6 +14,7 @@ from ...generators.printers.source import ENTRY_POINT, Source
 from ...oracles.contracts import Contract
 from ...oracles.expectation import Expectation
 from .case import AnyCase, Case, Failure, Outputs
+from .explanation import Cause, Impact
 from .outcomes import Execution, Outcome
 
 # Stored command lines use these names, relative to the folder of an export.
@@ -21,6 +22,7 @@ SOURCE_STEM = "repro"
 SCRIPT_FILE = "repro.py"
 MODULE_FILE = "repro.vmfb"
 TUNING_FILE = "tuning.mlir"
+PASS_FILE, ORDINARY_FILE = "pass.mlir", "ordinary.mlir"
 # The archive to which a compile may move its weights.
 PARAMETERS_SCOPE, PARAMETERS_FILE = "model", "repro.irpa"
 PARAMETERS_ARGUMENT = f"--parameters={PARAMETERS_SCOPE}={PARAMETERS_FILE}"
@@ -142,6 +144,10 @@ class Reproducer:
     """The file that the compiler read, if `source` only shows it."""
     compared_with: str = ""
     """If no oracle backs it, the target whose results are its reference."""
+    compile_log: str = ""
+    """Of a compile that printed an error and yet succeeded."""
+    cause: Cause | None = None
+    impact: Impact | None = None
 
     @property
     def case(self) -> Case:
@@ -152,6 +158,11 @@ class Reproducer:
         """To run it again. Without a graph, the bounds that were stored with it judge it."""
         own = (self.inputs,)
         return Case(configuration, self.program, own) if self.program else _StoredSource(configuration, own, self)
+
+    @property
+    def identity(self) -> str:
+        """That of its cause, if experiments have found one."""
+        return self.cause.identity if self.cause else ""
 
     @property
     def failure(self) -> Failure | None:

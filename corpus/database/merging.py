@@ -10,6 +10,7 @@ from ...generators.errors import UserError
 from ..cases.documents import reproducer_from_json
 from ..finding import Triage, is_better
 from ..known_bugs.documents import known_bug_from_json
+from .causes import join_by_cause
 from .history import is_web_link
 from .reach import keep, kept_cases
 from .store import Store
@@ -18,7 +19,10 @@ Row = dict[str, Any]
 
 # Only the campaign itself writes these, so the copy that has come further holds all that the other does.
 _OWN_TABLES = ("tallies", "samples", "coverage", "faults", "reached", "reach_samples")
-_OF_REDUCED_CASE = ("kind", "title", "ops", "types", "version", "reduced", "flaky", "reduction_seconds")
+_OF_REDUCED_CASE = (
+    *("kind", "title", "ops", "types", "version", "reduced", "flaky", "reduction_seconds"),
+    *("impact", "harm", "cause", "place"),
+)
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class _Merger:
         for row in rows:
             self._take_triage(row, before[row["signature"]])
         self._take_counts_and_lessons()
+        join_by_cause(self._into)
         new = [self._finding_ids[row["id"]] for row in rows if before[row["signature"]] is None]
         return Merged(len(advanced), new, len(rows) - len(new), pending)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ...generators.configuration.releases import age_key
+from ..cases.explanation import RANK_ORDER, Rank
 from ..cases.outcomes import KINDS, OPEN_STATUSES, Outcome, Status
 from ..known_bugs.catalogue import known_signatures, number_of
 
@@ -26,8 +27,9 @@ class Order(StrEnum):
 
 
 _SEVERITY = "case kind " + " ".join(f"when '{kind}' then {rank}" for rank, kind in enumerate(KINDS)) + " end"
+_RANK = "case impact " + " ".join(f"when '{rank or ''}' then {at}" for at, rank in enumerate(RANK_ORDER)) + " end"
 _ORDERS = {
-    Order.SEVERITY: f"flaky, {_SEVERITY}, id",
+    Order.SEVERITY: f"flaky, {_RANK}, harm desc, {_SEVERITY}, id",
     Order.NEWEST: "first_seen desc, id desc",
     Order.OLDEST: "first_seen, id",
     Order.LAST_SEEN: "last_seen desc, id desc",
@@ -36,6 +38,7 @@ _ORDERS = {
 }
 _CONDITIONS = {
     "kind": "kind = :kind",
+    "impact": "impact = :impact",
     "status": "status in (select value from json_each(:statuses))",
     "target": "id in (select finding_id from hits where target = :target)",
     "type": "instr(types, json_quote(:type))",
@@ -64,6 +67,7 @@ class Selection:
     known: str = ""
     """`yes` or `no`: whether the catalogue has it."""
     sort: Order = Order.SEVERITY
+    impact: str = ""
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,9 @@ class Row:
     first_seen: str
     last_seen: str
     signature: str
+    impact: str
+    place: str
+    """Its cause's pass and stage, if known."""
 
     @property
     def known_as(self) -> int | None:
@@ -112,9 +119,9 @@ def rows_of(connection: sqlite3.Connection, ids: Sequence[int]) -> list[Row]:
     """In the order given."""
     query = """
         select id, kind, status, title, hits, targets, ops, types, execution, flaky, reduced,
-            note, url, duplicate_of, campaign_id, first_seen, last_seen,
-            (select signature from findings where findings.id = finding_list.id)
-        from finding_list where id in (select value from json_each(?))"""
+            note, url, duplicate_of, campaign_id, first_seen, last_seen, signature, impact, place
+        from finding_list join (select id, signature, impact, place from findings) using (id)
+        where id in (select value from json_each(?))"""
     rows = {}
     for number, kind, status, title, hits, targets, ops, types, how, flaky, reduced, *rest in connection.execute(
         query, [json.dumps(list(ids))]
@@ -132,8 +139,9 @@ def choices(connection: sqlite3.Connection) -> dict[str, list[str]]:
     def values(query: str) -> list[str]:
         return [str(each) for (each,) in connection.execute(f"select distinct {query}")]
 
-    kinds = values("kind from findings")
+    kinds, ranks = values("kind from findings"), values("impact from findings")
     return {
+        "impact": [rank.value for rank in Rank if rank in ranks],
         "kind": [each.value for each in KINDS if each in kinds],
         "target": values("target from hits order by 1"),
         "type": values("value from (select distinct types from findings), json_each(types) order by 1"),

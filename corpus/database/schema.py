@@ -237,6 +237,14 @@ MIGRATIONS = (
     );
     create table kept (document text not null unique, reward real not null);
     """,
+    """
+    -- From the reduced case. `cause` is the same for all findings with one cause, and `place` is where that is.
+    alter table findings add column impact text not null default '';
+    alter table findings add column harm real not null default 0;
+    alter table findings add column cause text not null default '';
+    alter table findings add column place text not null default '';
+    create index findings_by_cause on findings (cause);
+    """,
 )
 FORMAT_VERSION = len(MIGRATIONS)
 

@@ -16,7 +16,7 @@ from ...generators.errors import MachineError, UserError
 from ...generators.formats import ALL_FORMATS, FloatFormat
 from ..cases.case import Case
 from ..cases.documents import case_to_json, configuration_to_json, reproducer_from_json, reproducer_to_json
-from ..cases.outcomes import KINDS, OPEN_STATUSES, Outcome, Recheck, Status
+from ..cases.outcomes import OPEN_STATUSES, Outcome, Recheck, Status
 from ..cases.reproducer import Reproducer
 from ..finding import Discovery, Fault, Finding, Triage, is_better
 from ..known_bugs.catalogue import number_of
@@ -71,11 +71,11 @@ class Store:
             self._db.conn.rollback()
 
     def findings(self, kind: Outcome | None = None, status: Status | None = None) -> list[Finding]:
-        """Most severe first, and the oldest first within a kind."""
+        """What matters most comes first."""
         rows = self._db.table("findings").rows_where(
             "kind = coalesce(?, kind) and status = coalesce(?, status)", [kind, status]
         )
-        return sorted(map(self._finding, rows), key=lambda each: (each.is_flaky, KINDS.index(each.kind), each.id))
+        return sorted(map(self._finding, rows), key=lambda finding: finding.precedence)
 
     def finding(self, finding_id: int) -> Finding:
         rows = list(self._db.table("findings").rows_where("id = ?", [str(finding_id)]))
@@ -109,6 +109,11 @@ class Store:
         rows = self._db.table("lessons").rows_where("scope in (?, ?)", scopes_of(configuration), order_by="id")
         lessons = [_lesson(row["signature"], row["document"]) for row in rows if row["signature"] not in gone]
         return KnownBugs().with_bugs(lessons)
+
+    def known_bugs_besides(self, finding: Finding) -> KnownBugs:
+        query = "select signature from findings where ? in (id, duplicate_of) or id = ?"
+        own = {signature for (signature,) in self._db.execute(query, [finding.id, finding.triage.duplicate_of])}
+        return self.known_bugs(finding.reproducer.configuration).without(own)
 
     def start_campaign(self, seed: int, version: str, options: Mapping[str, Any]) -> int:
         with self.transaction():
@@ -208,6 +213,7 @@ class Store:
             "reduced": discovery.is_reduced,
             "flaky": discovery.is_flaky,
             "reduction_seconds": discovery.cpu_seconds,
+            **_explanation_columns(discovery.reproducer),
         }
         takes_its_case = known is None or self._prefers(discovery, self._finding(known))
         if known is None:
@@ -219,8 +225,7 @@ class Store:
         elif takes_its_case:
             finding_id = known["id"]
             findings.update(finding_id, details)
-            self._db.table("cases").delete_where("finding_id = ? and role = 'reduced'", [finding_id])
-            self._add_case("reduced", finding_id, campaign_id, discovery.reproducer)
+            self.replace_case(finding_id, discovery.reproducer, campaign_id)
         else:
             finding_id = known["id"]
         if takes_its_case and discovery.on_baseline:
@@ -228,6 +233,14 @@ class Store:
         self.add_hits(campaign_id, discovery.name.signature, original.configuration.target.name)
         self.reopen(finding_id, original.configuration.version)
         return finding_id if known is None or self.history.triage(finding_id) != Triage.of(known) else None
+
+    def replace_case(self, finding_id: int, case: Reproducer, campaign_id: int | None = None) -> None:
+        """The reduced one."""
+        own = "from cases where finding_id = ? and role = 'reduced'"
+        (found_by,) = self._db.execute(f"select campaign_id {own}", [finding_id]).fetchone()
+        self._db.execute(f"delete {own}", [finding_id])
+        self._add_case("reduced", finding_id, campaign_id or found_by, case)
+        self._db.table("findings").update(finding_id, _explanation_columns(case))
 
     def _prefers(self, discovery: Discovery, known: Finding) -> bool:
         """A regression's case must be one that the baseline passes, or its reader could not see the difference."""
@@ -303,6 +316,17 @@ class Store:
 def _lesson(signature: str, document: str) -> KnownBug:
     """Every new lesson has all of them read again."""
     return known_bug_from_json(signature, json.loads(document))
+
+
+def _explanation_columns(case: Reproducer) -> dict[str, object]:
+    impact, cause = case.impact, case.cause
+    place = str(cause) if cause and (cause.stage or cause.pass_name) else ""
+    return {
+        "impact": impact.rank.value if impact else "",
+        "harm": impact.harm if impact else 0,
+        "cause": case.identity,
+        "place": place,
+    }
 
 
 def _types_of(reproducer: Reproducer) -> list[str]:

@@ -8,18 +8,24 @@ from pathlib import Path
 from ...generators.errors import UserError
 from ...generators.graph.serialisation import Json
 from ..cases.documents import reproducer_from_json
-from ..cases.outcomes import KINDS, Outcome, Status
+from ..cases.outcomes import Outcome, Status
 from ..finding import Finding, Triage
 from ..signatures.signature import SIGNATURE_VERSION, Signature
 
-CATALOGUE_FORMAT = 2
+CATALOGUE_FORMAT = 3
 FOLDER = Path(__file__).parent.with_name("known")
 
 
 @cache
-def entries() -> dict[int, Json]:
-    """By number, which an entry keeps in every release."""
+def every_entry() -> dict[int, Json]:
+    """By number, which an entry keeps in every release. One with a `status` was a duplicate, or no bug."""
     return {each["number"]: each for each in json.loads((FOLDER / "index.json").read_text("utf-8"))["entries"]}
+
+
+@cache
+def entries() -> dict[int, Json]:
+    """The bugs."""
+    return {number: entry for number, entry in every_entry().items() if "status" not in entry}
 
 
 @cache
@@ -48,20 +54,26 @@ def current(signature: str) -> str:
     return entries()[number]["signatures"][0] if (number := number_of(signature)) else signature
 
 
-def catalogued(signature: Signature) -> str:
-    """The text under which it is stored. An entry that lists it comes before one whose patterns cover it."""
+def catalogued(signature: Signature, cause: str = "") -> str:
+    """The text under which it is stored. An entry may list it, cover it or have its cause, in that order."""
     covering = (
         entry["signatures"][0]
         for entry in entries().values()
         if any(signature.fits(patterns) for patterns in entry.get("covers", ()))
     )
-    return current(str(signature)) if number_of(str(signature)) else next(covering, str(signature))
+    if number_of(str(signature)):
+        return current(str(signature))
+    return next(covering, None) or signature_with_cause(cause) or str(signature)
+
+
+def signature_with_cause(identity: str) -> str | None:
+    return next((entry["signatures"][0] for entry in entries().values() if identity in entry.get("causes", ())), None)
 
 
 @cache
 def naming_version() -> str:
     """It changes with anything that can give a case another name."""
-    facts = [(entry["signatures"], entry.get("covers")) for entry in entries().values()]
+    facts = [(entry["signatures"], entry.get("covers"), entry.get("causes")) for entry in entries().values()]
     return f"{SIGNATURE_VERSION}+{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:12]}"
 
 
@@ -69,18 +81,25 @@ class Catalogue:
     """Gives the entries as a store gives its findings. An entry's id is its number."""
 
     def findings(self, kind: Outcome | None = None, status: Status | None = None) -> list[Finding]:
-        found = (each for each in map(self.finding, entries()) if kind in (None, each.kind))
-        return sorted((e for e in found if status in (None, e.status)), key=lambda e: (KINDS.index(e.kind), e.id))
+        """Only a `status` brings the entries that are no longer counted."""
+        found = map(self.finding, every_entry() if status else entries())
+        chosen = (finding for finding in found if kind in (None, finding.kind) and status in (None, finding.status))
+        return sorted(chosen, key=lambda finding: finding.precedence)
 
     def finding(self, finding_id: int) -> Finding:
-        if (entry := entries().get(finding_id)) is None:
+        if (entry := every_entry().get(finding_id)) is None:
             raise UserError(f"The catalogue has no entry {finding_id}. `lpfuzz findings --known` lists them.")
         case = reproducer_from_json(json.loads((FOLDER / f"{finding_id}.json").read_text("utf-8")))
         return Finding(
             finding_id,
             case.outcome,
             entry["title"],
-            Triage(Status.CONFIRMED, entry["cause"]),
+            Triage(
+                Status(entry.get("status", Status.CONFIRMED)),
+                entry["cause"],
+                entry.get("url", ""),
+                entry.get("duplicate_of"),
+            ),
             entry["hits"],
             is_reduced=True,
             is_flaky=False,
@@ -88,5 +107,5 @@ class Catalogue:
             last_seen=entry["found"],
             reproducer=case,
             other_ops=tuple(entry["other_ops"]),
-            known_as=finding_id,
+            known_as=entry.get("duplicate_of", finding_id),
         )

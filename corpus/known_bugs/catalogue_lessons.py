@@ -6,9 +6,10 @@ from functools import cache
 
 from ...generators.configuration.configuration import Configuration
 from ...generators.configuration.targets import target_named
+from ..finding import Finding
 from .catalogue import FOLDER, current, has_entries_for, number_of
 from .documents import known_bug_from_json
-from .known_bugs import KnownBug
+from .known_bugs import KnownBug, KnownBugs
 from .triggers import Trigger
 
 LESSONS_FILE = FOLDER / "lessons.json"
@@ -47,3 +48,9 @@ def lessons_for(configuration: Configuration, whole_family: bool = False) -> lis
     if whole_family or not any(own.name in lesson.targets for lesson in triggers):
         return related
     return [lesson for lesson in related if own.name in lesson.targets or not isinstance(lesson.bug, Trigger)]
+
+
+def catalogued_besides(finding: Finding) -> KnownBugs:
+    """What the catalogue knows of the other bugs of its family."""
+    lessons = lessons_for(finding.reproducer.configuration)
+    return KnownBugs().with_bugs(lesson.bug for lesson in lessons if lesson.entry != finding.known_as)

@@ -67,18 +67,25 @@ _CLEAN_UPS = (
     (r"\s+", " ", "white space"),
 )
 
+# The emulator's hazards. The instructions and bytes, which differ between hits, are on the next line.
+_HAZARDS = r"^(waves|workgroups) race on|before its load is waited for$|^an output element|^(a|the) result depends"
 # Many unrelated bugs end in these, so the message alone does not name one.
 _GENERIC = re.compile(
     r"^$|failed to (distribute|run translation|serialize|translate|bufferize)|large vector sizes"
     r"|write affecting|stack allocation|shared memory|does not dominate|unresolved materialization"
     r"|^the process|^a result has|^out-of-bounds|^the kernel|^\w+Error$"
-    # The emulator's hazards. The instructions and bytes, which differ between hits, are on the next line.
-    r"|^(waves|workgroups) race on|before its load is waited for$|^an output element|^(a|the) result depends"
+    rf"|{_HAZARDS}"
 )
 # An op that nothing lowered is left over. How that shows depends on the target, and says little about the op.
 _NOT_LOWERED = re.compile(
     r"failed to legalize operation '(torch\.(constant|prim|vtensor|aten\.__)|math\.|arith\.)|unrealized_conversion_cast"
     r"|an LLVM op's operand must be|'llvm\.mlir\.constant' op expected|missing `LLVMTranslationDialectInterface`"
+)
+
+_UNIMPLEMENTED = re.compile(
+    r"failed to legalize operation '(torch|tm_tensor)\.|unimplemented|unhandled|unsupported|not (yet )?supported"
+    r"|undefined symbol",
+    re.I,
 )
 
 # Passes that only run others say nothing, and which of them reports depends on the number of dispatches.
@@ -135,6 +142,16 @@ def is_generic(symptom: Symptom) -> bool:
 
 def leaves_an_op(symptom: Symptom) -> bool:
     return bool(_NOT_LOWERED.search(symptom.message))
+
+
+def is_hazard(symptom: Symptom) -> bool:
+    """Whether the emulator has found results that hardware would leave to chance."""
+    return bool(re.search(_HAZARDS, symptom.message))
+
+
+def is_unimplemented(symptom: Symptom) -> bool:
+    """Whether the compiler lacks something, where nothing is broken."""
+    return symptom.outcome is Outcome.ERROR and (leaves_an_op(symptom) or bool(_UNIMPLEMENTED.search(symptom.message)))
 
 
 def is_in_instruction_selection(symptom: Symptom) -> bool:

@@ -15,7 +15,7 @@ from .diagnostics import symptom_of
 from .signature import Signature
 from .symptom import Symptom
 
-_WHAT_HAPPENS = {
+WHAT_HAPPENS = {
     Outcome.CRASH: "crashes the compiler",
     Outcome.RUNTIME: "fails at run time",
     Outcome.TIMEOUT: "takes too long to compile",
@@ -62,7 +62,7 @@ def title_of(case: Reproducer, signature: Signature, is_reduced: bool) -> str:
         subject += f", tuned for {pipeline},"
     if case.failure:
         detail = _detail(symptom_of(case.failure))
-        return f"{subject} {_WHAT_HAPPENS[case.outcome]}" + (f": {detail}" if detail else "")
+        return f"{subject} {WHAT_HAPPENS[case.outcome]}" + (f": {detail}" if detail else "")
     if case.compared_with:
         return f"{subject} gives very different results than on {case.compared_with} (no oracle backs this)"
     error = _ERRORS[ErrorClass(signature.error or ErrorClass.GROSS)]

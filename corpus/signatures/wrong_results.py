@@ -40,7 +40,7 @@ def signature_of_wrong_result(case: Reproducer, contract: Contract, is_reduced: 
         )
     values, error = _classes(case, program, place, error)
     signature = replace(
-        with_op(signature, program, program.nodes[-1]), ops=_typed_ops(program), values=values, error=error
+        with_op(signature, program, program.nodes[-1]), ops=typed_ops(program), values=values, error=error
     )
     signature = _by_bystanders(signature, program, place) or _by_own_ops(signature, program)
     return signature.named_by("family", *signature.by, *(["frontend"] if contract.frontend is Frontend.TORCH else []))
@@ -134,7 +134,7 @@ def _freedom_taken(reproducer: Reproducer, place: ElementIndex, contract: Contra
     return None
 
 
-def _typed_ops(program: Program) -> str:
+def typed_ops(program: Program) -> str:
     return ", ".join(
         f"{'reduce ' * bool(node.op.combiner)}{node.op.kin}{_predicate(node)}"
         f"({' '.join(each.element.type_class for each in node.operands)}) {node.result.element.type_class}"

@@ -153,6 +153,12 @@ class Campaign:
     def _regressed(self) -> frozenset[str]:
         return frozenset(self.progress.comparison.regressions if self.progress.comparison else ())
 
+    @property
+    def _news(self) -> list[int]:
+        """The findings to announce. With a baseline, a bug of both builds is no news."""
+        comparison = self.progress.comparison
+        return list(comparison.regressions.values()) if comparison else self.progress.new_findings
+
     def _is_past(self, extra_seconds: float) -> bool:
         return self._seconds_left + extra_seconds <= 0
 
@@ -192,13 +198,14 @@ class Campaign:
                 peers = tuple(each.harness for each in self._lanes if each is not lane)
                 seconds = self._seconds_left + _GRACE_SECONDS - _HANDING_IN_SECONDS
                 triage = TriageUnit(lane.harness, lane.known_bugs, case, reduce, peers, lane.unconfirmed, seconds)
-                self._triaging[future := executor.submit(replace(triage, regressed=self._regressed))] = suspect
+                triage = replace(triage, regressed=self._regressed, explains=self._options.explain)
+                self._triaging[future := executor.submit(triage)] = suspect
             else:
                 return
             future.add_done_callback(self._done.put)
 
     def _absorb(self, done: Sequence[Future[Any]]) -> None:
-        known = len(self.progress.new_findings)
+        known = len(self._news)
         # One worker's full disk must not roll back what the others have found.
         fatal = {each: error for each in done if isinstance(error := each.exception(), MachineError | OSError)}
         with self._store.transaction():
@@ -213,7 +220,7 @@ class Campaign:
         if self._has_learnt:
             self._load_known_bugs()
         # Only what is safely stored is reported.
-        for finding_id in self.progress.new_findings[known:]:
+        for finding_id in self._news[known:]:
             self._observer.found(self._store.finding(finding_id))
         for error in fatal.values():
             raise error
@@ -286,7 +293,7 @@ class Campaign:
         if error := future.exception():
             self._retry(suspect, case, error)
             return
-        report, lane = future.result(), suspect.lane
+        report, lane = future.result().joined_in(self._store), suspect.lane
         self.progress.cpu_seconds.update({Stage.TRIAGE: report.cpu_seconds})
         self._absorb_trials(report.trials, lane)
         if report.unfinished:

@@ -73,6 +73,8 @@ class FuzzReport:
     swept: list[tuple[SweptCase, Reproducer | None]] = field(default_factory=list)
     """Of a sweep: each result, with its case if that is among the suspects."""
     traced: list[TracedPack] = field(default_factory=list)
+    drawn: list[Program] = field(default_factory=list)
+    """If packs are traced: the programs as they were before steering."""
     failed: set[Program] = field(default_factory=set)
     """Those of the traced programs that are not worth keeping."""
 
@@ -166,6 +168,7 @@ class FuzzUnit:
         for generated in self.source.candidates(index):
             program = self._in_accepted_formats(generated)
             report.tried += combinations_in([generated])
+            report.drawn += [generated] if self.harness.trace else []
             cases.append(steered := Case(self.harness.configuration, program, self.source.inputs(program, index)))
             if self.steer:
                 self._confirmer.foresee(steered)

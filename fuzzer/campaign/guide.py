@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ...corpus.database.reach import MAX_KEPT, Kept
 from ...generators.building.mutations import belongs_to
 from ...generators.building.payoffs import Payoffs, features_of, features_of_flags
+from ...generators.building.space import ProgramSpace
 from ...generators.choices import Choices, SeededChoices
 from ...generators.configuration.configuration import Configuration
 from ...generators.configuration.flags import with_flags
@@ -14,15 +15,16 @@ from ...generators.configuration.tuning import Tuning
 from ...generators.graph.program import Program
 from ..compilers.table import profile_of
 from .blocks import accepting, configuration_at
-from .fuzzing import TracedPack
+from .fuzzing import FuzzReport, FuzzUnit, TracedPack
 from .options import Options
 from .sources import BuiltKernels, BuiltPrograms, GuidedPrograms, ProgramSource
 
-_FLAG_DRAWS = 4
+_FLAG_DRAWS = 12
 # These batches take the first draw, so that the default pipeline stays in play.
 _UNCHOSEN_PERCENT = 30
-# Of the batches: those that follow one kept case, with its flags and its tuning.
-_FOLLOWING_PERCENT = 30
+# Some batches follow one kept case, with its flags and its tuning. Their share goes by what they earn, within this.
+_FOLLOWING_PERCENTS = (5, 70)
+_FORGETTING = 0.05
 _PARENTS, _CONTESTANTS = 8, 4
 # A pack does not say which of its programs reached a block, so the likeliest are kept.
 _KEPT_OF_A_PACK = 4
@@ -49,11 +51,28 @@ class _Parent:
         return self.case.reward / (1 + self.uses)
 
 
+@dataclass(eq=False)
+class _Yield:
+    """Of one way to make batches, lately."""
+
+    reward: float = 0
+    seconds: float = 0
+
+    def note(self, reward: float, seconds: float) -> None:
+        self.reward = self.reward * (1 - _FORGETTING) + reward
+        self.seconds = self.seconds * (1 - _FORGETTING) + seconds
+
+    @property
+    def rate(self) -> float:
+        return self.reward / self.seconds if self.seconds else 0
+
+
 class Guide:
     def __init__(self, kept: Sequence[Kept], replays: bool) -> None:
         """`kept` has the best first."""
         self._parents, self._to_replay = list(map(_Parent, kept)), list(kept[: _REPLAYED * replays])
         self._payoffs: defaultdict[bool, Payoffs] = defaultdict(Payoffs)
+        self._following, self._drawing = _Yield(), _Yield()
 
     def batch(
         self, options: Options, indices: range, bases: Sequence[Configuration], built: BuiltPrograms | BuiltKernels
@@ -84,7 +103,7 @@ class Guide:
 
         parents = [parent for parent in self._contest(choices) if suits(parent.case)][:_PARENTS]
         programs = [parent.case.program for parent in parents]
-        if not (parents and choices.percent(_FOLLOWING_PERCENT)):
+        if not (parents and choices.percent(self._following_percent)):
             best = max(draws, key=lambda own: _hope_of_flags(payoffs, own))
             best = draws[0] if choices.percent(_UNCHOSEN_PERCENT) else best
             return Batch(best, GuidedPrograms(built, best[0], payoffs.copy(), programs, programs))
@@ -95,15 +114,31 @@ class Guide:
         source = GuidedPrograms(built, configurations[0], payoffs.copy(), programs[: len(indices)], programs, True)
         return Batch(configurations, source, followed.case.configuration.tuning if choices.percent(50) else None)
 
+    @property
+    def _following_percent(self) -> int:
+        """While a campaign is young, fresh programs earn several times as much. The cube favours the better way."""
+        following, drawing, (least, most) = self._following.rate**3, self._drawing.rate**3, _FOLLOWING_PERCENTS
+        return min(max(round(100 * following / (following + drawing or 1)), least), most)
+
     def _contest(self, choices: Choices) -> list[_Parent]:
         """Each is the most promising of a few. There are enough that some suit the batch."""
         rounds = range(4 * _PARENTS if self._parents else 0)
         fields = ([choices.one_of(self._parents) for _ in range(_CONTESTANTS)] for _ in rounds)
         return [max(field, key=lambda parent: parent.promise) for field in fields]
 
-    def note(self, options: Options, pack: TracedPack, reward: float, failed: set[Program]) -> list[Kept]:
-        """Returns what it keeps of the pack."""
-        space, configuration = options.space, pack.configuration
+    def note(self, unit: FuzzUnit, report: FuzzReport, rewards: Sequence[float]) -> list[Kept]:
+        """There is a reward for each traced pack. Returns what it keeps of them."""
+        source, configuration = unit.source, unit.harness.configuration
+        is_following = isinstance(source, GuidedPrograms) and source.only_mutants
+        (self._following if is_following else self._drawing).note(sum(rewards), report.cpu_seconds)
+        packs = zip(report.traced, rewards, strict=True)
+        kept = [case for pack, reward in packs for case in self._note_pack(source.space, pack, reward, report.failed)]
+        for program in report.drawn:
+            self._payoffs[source.space.is_kernel].note_avoided(features_of(program, configuration))
+        return kept
+
+    def _note_pack(self, space: ProgramSpace, pack: TracedPack, reward: float, failed: set[Program]) -> list[Kept]:
+        configuration = pack.configuration
         payoffs = self._payoffs[space.is_kernel]
         features = {program: features_of(program, configuration) for program in pack.programs}
         hopes = {program: payoffs.hope(own) for program, own in features.items()}

@@ -47,6 +47,7 @@ class Options:
     size: Size = Size.SMALL
     guide: bool = True
     """Whether coverage chooses the programs, if it is measured."""
+    explain: bool = False
 
     def by_size(self, configuration: Configuration) -> list["Options"]:
         """One for each size that its programs have, the small first."""

@@ -105,11 +105,9 @@ class Schedule:
             lane.note_unit(
                 len(unit.indices), report.broken_packs, report.cpu_seconds, report.stages.get(Stage.COMPILE, 0)
             )
-        for pack in report.traced:
-            assert self._gauge is not None
-            reward = self._gauge.reward_for(pack.blocks)
-            if self._guide:
-                self._gauge.keep(self._guide.note(series.options, pack, reward, report.failed))
+        if self._gauge:
+            rewards = [self._gauge.reward_for(pack.blocks) for pack in report.traced]
+            self._gauge.keep(self._guide.note(unit, report, rewards) if self._guide else ())
 
     def _series_of(self, source: ProgramSource) -> _Series:
         return next(series for series in self._series if series.is_kernel == source.space.is_kernel)

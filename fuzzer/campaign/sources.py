@@ -14,7 +14,8 @@ from ...generators.choices import SeededChoices
 from ...generators.configuration.configuration import Configuration
 from ...generators.graph.program import InputSet, Program
 
-_MUTANTS = 3
+# Building one takes a few milliseconds, and compiling it a hundred times as long.
+_BUILT, _MUTANTS = 12, 6
 
 
 class ProgramSource(Protocol):
@@ -92,7 +93,7 @@ class GuidedPrograms:
         parents = [choices.one_of(self.parents) for _ in range(_MUTANTS)] if self.parents else []
         programs = list(filter(None, (mutant(choices, self.space, parent, self.partners) for parent in parents)))
         if not (programs and self.only_mutants):
-            programs += self.built.candidates(index)
+            programs += alternatives(self.space, self.seed, index, _BUILT)
         return sorted(programs, key=lambda program: -self.payoffs.worth(program, self.configuration, is_packed))
 
     def inputs(self, program: Program, index: int) -> tuple[InputSet, ...]:

@@ -89,6 +89,7 @@ _SHARED_OPTIONS = (
         help="Confirm the whole catalogue of known bugs first, or do not use it. Default: confirm it as needed.",
     ),
     _flag("--no-reduce", "Store failing cases as they are."),
+    _flag("--no-explain", "Leave causes and impacts to `lpfuzz explain`."),
     fail_on_new_option,
     db_option,
     json_option,
@@ -137,6 +138,7 @@ class CampaignArguments:
     db: Path
     as_json: bool
     flags: tuple[str, ...]
+    no_explain: bool = False
     hours: float | None = None
     minutes: float | None = None
     cases: int | None = None
@@ -194,6 +196,7 @@ class CampaignArguments:
             catalogue={None: CatalogueUse.AS_NEEDED, True: CatalogueUse.WHOLE, False: CatalogueUse.NONE}[self.known],
             size=Size(self.size),
             guide=not self.no_guide,
+            explain=not self.no_explain,
         )
 
 

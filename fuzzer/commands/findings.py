@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from ...corpus.cases.explanation import Rank
 from ...corpus.cases.outcomes import KINDS, Outcome, Status
 from ..compilers.table import profile_of
 from .shared import console, db_option, findings_in, json_option, known_option, print_json, print_rich
@@ -17,25 +18,39 @@ from .shared import console, db_option, findings_in, json_option, known_option, 
     help="Only this status.",
 )
 @click.option(
+    "--impact", type=click.Choice([rank.value for rank in Rank], case_sensitive=False), help="Only this impact."
+)
+@click.option(
     "--only-known/--no-known", "is_known", default=None, help="Only those that the catalogue has, or that it lacks."
 )
 @known_option
 @db_option
 @json_option
-def findings(kind: str | None, status: str | None, is_known: bool | None, known: bool, db: Path, as_json: bool) -> None:
-    """List findings, most severe first."""
+def findings(
+    kind: str | None,
+    status: str | None,
+    impact: str | None,
+    is_known: bool | None,
+    known: bool,
+    db: Path,
+    as_json: bool,
+) -> None:
+    """List findings, with what matters most first."""
     from ...reports.json_output import finding_json
     from ...reports.terminal import findings_table
 
     with findings_in(db, known) as store:
         found = store.findings(Outcome(kind) if kind else None, Status(status) if status else None)
     found = [finding for finding in found if is_known in (None, finding.known_as is not None)]
+    found = [finding for finding in found if impact in (None, finding.rank)]
     if as_json:
         print_json([finding_json(each) for each in found])
     elif found:
         print_rich(findings_table(found))
     else:
-        click.echo("No finding matches." if kind or status or is_known is not None else f"{db} has no findings yet.")
+        click.echo(
+            "No finding matches." if kind or status or impact or is_known is not None else f"{db} has no findings yet."
+        )
 
 
 @click.command()

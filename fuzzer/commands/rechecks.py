@@ -1,6 +1,7 @@
 """`lpfuzz recheck` and `bisect`: the commands that run findings again."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -62,17 +63,27 @@ def recheck(ids: tuple[int, ...], device: str, known: bool, db: Path, as_json: b
 def _rechecked(case: "Reproducer", builds: Builds, device: str) -> "Rechecked":
     from ..triage import rechecking
 
+    compiler = compiler_for(case, builds)
+    return compiler if isinstance(compiler, rechecking.Rechecked) else rechecking.recheck(case, compiler, device)
+
+
+def compiler_for(case: "Reproducer", builds: Builds, is_own_release: bool = False) -> "Compiler | Rechecked":
+    """Or why there is none. Unless the user names a build, it is the installed one, or else the case's own release."""
+    from ..triage.rechecking import Rechecked
+
     own = case.configuration
     # A database may come from anywhere, so a command line in it is never run.
     if own.tool and own.compiler not in builds:
-        return rechecking.Rechecked("", Recheck.COULD_NOT_RUN, "give its command line with --command")
+        return Rechecked("", Recheck.COULD_NOT_RUN, "give its command line with --command")
     try:
-        compiler = _loaded(build_of(own.compiler, builds, own.frontend))
+        choice = build_of(own.compiler, builds, own.frontend)
+        compiler = _loaded(choice)
+        is_older = own.version != compiler.version and own.version in compiler.releases and own.compiler not in builds
+        return _loaded(replace(choice, build=own.version)) if is_own_release and is_older else compiler
     except MachineError as error:
         if own.compiler in builds:
             raise
-        return rechecking.Rechecked("", Recheck.COULD_NOT_RUN, str(error))
-    return rechecking.recheck(case, compiler, device)
+        return Rechecked("", Recheck.COULD_NOT_RUN, str(error))
 
 
 @cache

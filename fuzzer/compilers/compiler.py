@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from ...corpus.cases.case import Failure
+from ...corpus.cases.explanation import Cause
 from ...corpus.cases.reproducer import Recipe
 from ...corpus.code_map import CodeMap
 from ...corpus.profile import Profile
@@ -21,6 +22,7 @@ from ...generators.printers.languages import Language
 from ...generators.printers.source import Source
 from ..devices.device import Artifact, Device, NoDevice
 from ..processes.limits import Limits
+from .experiments import Inquest
 
 
 class InvalidSourceError(Exception):
@@ -47,6 +49,8 @@ class Compiler(ABC):
     """How many times longer than IREE it takes. Budgets of time grow with it."""
     common_target: ClassVar[Target | None] = None
     """The target on which another family's failure is tried, to see whether it is in code that they share."""
+    reference_targets: ClassVar[tuple[Target, ...]] = ()
+    """Those on which a wrong result is tried, to tell code generation from what comes before it."""
     releases: ClassVar[tuple[str, ...]] = ()
     """Those that `bisect` searches, the oldest first."""
     executes_source: ClassVar[bool] = False
@@ -123,6 +127,10 @@ class Compiler(ABC):
     ) -> tuple[Artifact | Failure, np.ndarray]:
         """What `compile` gives, and the numbers of the blocks to report. For a compiler that has a `code_map`."""
         raise NotImplementedError
+
+    def cause_of(self, inquest: Inquest) -> Cause:
+        """Of a case that is known to fail on this build."""
+        return Cause(None, None, f"lpfuzz has no experiments for --compiler {self.name}.")
 
     def shortcuts(self) -> Sequence["Compiler"]:
         """Itself, stopping early, and each further than the last. Their artifacts cannot run."""

@@ -1,7 +1,7 @@
 """The device seam."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from ...corpus.cases.case import Failure, Outputs
@@ -19,6 +19,8 @@ class Artifact:
     data: bytes
     parameters: bytes = b""
     """An IREE parameter archive, if the module loads its weights from one."""
+    log: str = field(default="", compare=False)
+    """The compiler's, if it printed an error and yet succeeded."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...corpus.cases.case import Failure, Outputs
 from ...corpus.cases.outcomes import Execution, Outcome
+from ...corpus.cases.reproducer import ElementIndex
 from ..processes.limits import ANY_ADDRESS_SPACE, Limits
 from .device import Artifact, Call
 from .hip_standin.images import images_in
@@ -41,6 +42,15 @@ class EmulatorDevice:
         answer = run(invoke)
         # No kernel can end the process. A death that does not repeat may be the stand-in's, and is no finding.
         return run(invoke) if _has_died(answer, Outcome.RUNTIME) else answer
+
+    def makers_of(self, artifact: Artifact, call: Call, place: ElementIndex, limits: Limits) -> str:
+        """The instructions that computed and stored one element of the results."""
+        from .hip_standin import emulation
+
+        invoke = partial(emulation.makers_of, place=place, parameters=artifact.parameters, packages=self.runtime)
+        limits = replace(limits, memory_bytes=ANY_ADDRESS_SPACE)
+        answer = run_isolated(self, invoke, artifact.data, [call], limits, Outcome.UNCHECKED)
+        return "" if isinstance(answer, Failure) else answer
 
     def listing(self, artifact: Artifact) -> str:
         from ..emulator.listing import disassemble

@@ -5,15 +5,17 @@ Triage asks for a fresh process often. So each device's process is a fork of a s
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
-from ...corpus.cases.case import Failure, Outputs
+from ...corpus.cases.case import Failure
 from ...corpus.cases.outcomes import Outcome
 from ..processes.child import ChildDiedError
 from ..processes.fork_server import ForkServer, fork_if_safe
 from ..processes.limits import Limits
 from .device import Call
 
-Invoke = Callable[[bytes, Sequence[Call]], list[Outputs] | Failure]
+Answer = TypeVar("Answer")
+Invoke = Callable[[bytes, Sequence[Call]], Answer | Failure]
 
 # Devices are plain values that are sent between processes, so they cannot hold the server. Each process has one.
 _server = ForkServer(start=fork_if_safe)
@@ -29,8 +31,8 @@ def stop_all() -> None:
 
 
 def run_isolated(
-    device: Hashable, invoke: Invoke, module: bytes, calls: Sequence[Call], limits: Limits, on_timeout: Outcome
-) -> list[Outputs] | Failure:
+    device: Hashable, invoke: Invoke[Answer], module: bytes, calls: Sequence[Call], limits: Limits, on_timeout: Outcome
+) -> Answer | Failure:
     try:
         answer = _server.call_in_fork(device, invoke, module, calls, limits=limits)
     except ChildDiedError as death:

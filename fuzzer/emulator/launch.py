@@ -22,6 +22,7 @@ from .hazards.trials import run_checked, run_unsuspected
 from .instruction import EXEC, FIRST_VGPR
 from .launch_limits import check_launch
 from .memory import POISON, DeviceMemory
+from .recorder import Recorder
 from .spaces import GlobalSpace, LocalSpace, ScratchSpace, Spaces
 from .waves import LANE_IDS, Registers, Waves, uniform
 
@@ -57,10 +58,14 @@ def launch(
     shared_bytes: int,
     arguments: Sequence[bytes],
     memory: DeviceMemory,
+    recorder: Recorder | None = None,
 ) -> None:
     """Runs `grid` workgroups of `block` lanes. Raises KernelFaultError or UnknownInstructionError."""
     with ExitStack() as allocations, np.errstate(all="ignore"):
         dispatch = _Dispatch(kernel, grid, block, shared_bytes, arguments, memory, allocations)
+        if recorder:
+            recorder.code = kernel.code
+            return dispatch.run(GlobalSpace(memory), recorder)
         try:
             run_checked(dispatch.run, kernel, dispatch.waves_per_workgroup, memory)
         except KernelFaultError as fault:

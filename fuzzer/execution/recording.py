@@ -42,6 +42,7 @@ def reproducer_of(verdict: Verdict[Any], harness: Harness) -> Reproducer:
         source_ops=() if program else tuple(case.op_names),
         binary=source.binary,
         compared_with=case.compared_with,
+        compile_log=pack.artifact.log if pack and len(pack.cases) == 1 else "",
     )
 
 

@@ -176,11 +176,22 @@ class Confirmer:
             return reproducer_of(verdict.narrowed(), harness) if verdict.is_unexplained else None
 
     def _discover(self, number: int, case: Reproducer) -> None:
-        """What was probed on another target or version is not claimed of this one."""
+        """What was probed on another target or version is not claimed of this one. An explanation names its case."""
         entry, signature = _case_of(number), entries()[number]["signatures"][0]
         title = name_of(case, self._harness.compiler.profile, is_reduced=True).title
         if (case.configuration, case.program) == (entry.configuration, entry.program):
-            case, title = replace(case, blame=entry.blame, probes=entry.probes), entries()[number]["title"]
+            case = replace(case, blame=entry.blame, probes=entry.probes, cause=entry.cause, impact=entry.impact)
+            title = entries()[number]["title"]
+        else:
+            where = (
+                f"This is of the catalogue's case, for {entry.configuration.label} on {entry.configuration.version}."
+            )
+            cause = entry.cause and replace(entry.cause, evidence=f"{where} {entry.cause.evidence}", instructions="")
+            case = replace(
+                case,
+                cause=cause,
+                impact=entry.impact and replace(entry.impact, effect=f"{where} {entry.impact.effect}"),
+            )
         if all(found.name.signature != signature for found in self.trials.discoveries):
             self.trials.discoveries.append(Discovery(Name(signature, title), case, True, False, 0))
 

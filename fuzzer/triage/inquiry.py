@@ -9,6 +9,7 @@ from typing import Any
 from ...corpus.cases.case import Case
 from ...corpus.cases.outcomes import KINDS, Outcome, Recheck
 from ...corpus.cases.reproducer import Reproducer
+from ...corpus.database.causes import signature_for
 from ...corpus.database.store import Store
 from ...corpus.finding import Discovery
 from ...corpus.known_bugs.known_bugs import KnownBug, KnownBugs
@@ -43,6 +44,13 @@ class TriageReport:
     is_shared: bool = False
     """Whether the baseline fails on it too."""
 
+    def joined_in(self, store: Store) -> "TriageReport":
+        """Under the signature of a finding that has its cause, if there is one."""
+        if not (self.discovery and (signature := signature_for(store, self.discovery.reproducer))):
+            return self
+        discovery = replace(self.discovery, name=replace(self.discovery.name, signature=signature))
+        return replace(self, discovery=discovery, lessons=[replace(each, signature=signature) for each in self.lessons])
+
     def file_in(self, store: Store, campaign_id: int, original: Reproducer) -> int | None:
         """Returns the id of its finding, if that is new. A refusal teaches a trigger, but is no finding."""
         for configuration in (original.configuration, *self.also_holds_for):
@@ -76,6 +84,7 @@ class Inquiry:
     """On the monotonic clock."""
     regressed: frozenset[str] = frozenset()
     """The signatures that the campaign has already shown to be regressions."""
+    explains: bool = False
 
     reduction: Reduction[Any, Any] | None = None
     confirmed: Verdict[Any] | None = None

@@ -14,7 +14,7 @@ from ...generators.errors import MachineError
 from ..compilers.compiler import Compiler, InvalidSourceError
 from ..devices.device import NoDevice
 from ..execution.canary import what_is_broken
-from ..execution.harness import harness_for
+from ..execution.harness import Harness, harness_for
 from ..execution.verdict import Verdict, judge
 from ..processes.limits import Limits
 
@@ -26,13 +26,17 @@ class Rechecked:
     detail: str = ""
 
 
+def harness_to_repeat(reproducer: Reproducer, compiler: Compiler, wanted_device: str = "auto") -> Harness:
+    configuration = replace(reproducer.configuration, version=compiler.version)
+    device = compiler.device(configuration, wanted_device if reproducer.recipe.runners else "none")
+    limits = Limits(reproducer.recipe.cpu_seconds, reproducer.recipe.memory_bytes)
+    return harness_for(compiler, configuration, device, limits)
+
+
 def recheck(reproducer: Reproducer, compiler: Compiler, wanted_device: str = "auto") -> Rechecked:
     """Only a pass is a fix. Another failure may hide the bug, and so may a failure to run."""
-    configuration = replace(reproducer.configuration, version=compiler.version)
-    was_run = bool(reproducer.recipe.runners)
-    device = compiler.device(configuration, wanted_device if was_run else "none")
-    limits = Limits(reproducer.recipe.cpu_seconds, reproducer.recipe.memory_bytes)
-    harness = harness_for(compiler, configuration, device, limits)
+    harness, was_run = harness_to_repeat(reproducer, compiler, wanted_device), bool(reproducer.recipe.runners)
+    configuration = harness.configuration
 
     def answer(result: Recheck, detail: str = "") -> Rechecked:
         return Rechecked(compiler.version, result, detail.strip().partition("\n")[0])
@@ -41,7 +45,7 @@ def recheck(reproducer: Reproducer, compiler: Compiler, wanted_device: str = "au
         return answer(Recheck.COULD_NOT_RUN, f"it was found in {compiler.profile.title_of(reproducer.configuration)}")
     if reproducer.program is None and compiler.executes_source:
         return answer(Recheck.COULD_NOT_RUN, "lpfuzz runs no script that it has not printed itself")
-    if was_run and isinstance(device, NoDevice):
+    if was_run and not harness.device and isinstance(device := compiler.device(configuration, wanted_device), NoDevice):
         return answer(Recheck.COULD_NOT_RUN, device.reason)
     if was_run and (lacking := lacking_formats(reproducer, compiler)):
         return answer(Recheck.COULD_NOT_RUN, f"this release has no {lacking}")
@@ -54,7 +58,7 @@ def recheck(reproducer: Reproducer, compiler: Compiler, wanted_device: str = "au
     finally:
         if harness.device:
             harness.device.reset()
-    result, failure = _compared(reproducer, verdict), verdict.attempt.failure
+    result, failure = compared(reproducer, verdict), verdict.attempt.failure
     return answer(
         result, "" if result in (Recheck.SAME, Recheck.PASSES) else failure.log if failure else verdict.outcome
     )
@@ -64,7 +68,7 @@ def lacking_formats(reproducer: Reproducer, compiler: Compiler) -> str:
     return ", ".join(sorted(name for name in compiler.lacking_formats if f"{name}>" in reproducer.source))
 
 
-def _compared(before: Reproducer, now: Verdict[AnyCase]) -> Recheck:
+def compared(before: Reproducer, now: Verdict[AnyCase]) -> Recheck:
     # A program that failed to run needs no bounds to show that it runs.
     if now.is_clean or (now.outcome is Outcome.UNCHECKED and now.outputs and before.failure):
         return Recheck.PASSES

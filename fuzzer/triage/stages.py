@@ -8,6 +8,7 @@ from ...corpus.cases.case import Case
 from ...corpus.cases.outcomes import KINDS, Outcome, Recheck
 from ...corpus.cases.reproducer import Reproducer
 from ...corpus.finding import Discovery
+from ...corpus.known_bugs.catalogue import number_of, signature_with_cause
 from ...corpus.known_bugs.deviations import Miscompile, deviation_of
 from ...corpus.known_bugs.known_bugs import KnownBugs
 from ...corpus.known_bugs.triggers import Trigger
@@ -28,6 +29,7 @@ from ..reduction.graph.shapes import is_large
 from .attribution import known_bug_in_a_part, known_bug_in_a_reduction, known_failure, shared_name
 from .baseline import is_known_but_regressed, on_baseline, on_baseline_repeatedly
 from .confirmer import Confirmer
+from .explaining import explained
 from .inquiry import TIMEOUT_SHARE_EXPORTED, TIMEOUT_SHARE_FOLLOWED, Inquiry, TriageReport
 from .learning import triggers_of
 from .peers import compare
@@ -196,6 +198,20 @@ def probe(inquiry: Inquiry) -> None:
     inquiry.discovery = replace(discovery, reproducer=case)
 
 
+def explain(inquiry: Inquiry) -> None:
+    """What the campaign's end cuts short is left to `lpfuzz explain`."""
+    discovery = inquiry.discovery
+    if not (inquiry.explains and discovery and discovery.reproducer.outcome in KINDS and not discovery.is_flaky):
+        return
+    if inquiry.reduction and _is_news(discovery, inquiry.known_bugs) and not inquiry.is_called_off():
+        harness = inquiry.harness_at(TIMEOUT_SHARE_EXPORTED)
+        case = explained(discovery.reproducer, harness, inquiry.known_bugs, inquiry.is_called_off)
+        if not inquiry.is_called_off():
+            signature = discovery.name.signature
+            signature = signature if number_of(signature) else signature_with_cause(case.identity) or signature
+            inquiry.discovery = replace(discovery, name=replace(discovery.name, signature=signature), reproducer=case)
+
+
 def _is_news(discovery: Discovery, known_bugs: KnownBugs) -> bool:
     """Whether the finding is new, or was only known as an inaccuracy."""
     known = [bug for bug in (*known_bugs.triggers, *known_bugs.deviations) if bug.signature == discovery.name.signature]
@@ -215,6 +231,7 @@ STAGES = (
     find_second_bug,
     look_behind,
     probe,
+    explain,
 )
 
 
@@ -231,6 +248,7 @@ class TriageUnit:
     seconds: float = math.inf
     """Until the campaign ends."""
     regressed: frozenset[str] = frozenset()
+    explains: bool = False
 
     def __call__(self) -> TriageReport:
         stop_at, started = time.monotonic() + self.seconds, cpu_seconds_used()
@@ -243,6 +261,7 @@ class TriageUnit:
             first = judge(first.attempt, known_bugs)
         inquiry = Inquiry(self.harness, known_bugs, first, self.reduce, self.peers, self.suspect)
         inquiry.stop_at, inquiry.started, inquiry.regressed = stop_at, started, self.regressed
+        inquiry.explains = self.explains
         report = inquiry.go_through(STAGES if first.is_unexplained else ())
         met = (confirmer.by_its_log(confirmer.judge(attempt_of(case))) for case in report.others)
         others = [case for case, verdict in zip(report.others, met, strict=True) if verdict.is_unexplained]

@@ -45,8 +45,9 @@ def generate_inputs(program: Program, seed: int, index: int) -> tuple[InputSet, 
     return tuple(make_inputs(program, kind, random) for kind in InputKind)
 
 
-def make_inputs(program: Program, kind: InputKind, random: np.random.Generator) -> InputSet:
-    sizes = _choose_sizes(program, kind, random)
+def make_inputs(program: Program, kind: InputKind, random: np.random.Generator, given: Mapping[str, int] | None = None) -> InputSet:
+    """The dynamic sizes are drawn, unless they are `given`."""
+    sizes = given or _choose_sizes(program, kind, random)
     # One NaN or huge value swamps a whole row of such ops, so a tensor full of them would test little.
     forms = {node.op.form for node in program.all_nodes}
     is_sparse = Form.ATTENTION in forms or (not forms.isdisjoint(_ROW_FORMS) and random.random() < _SPARSE_SHARE)

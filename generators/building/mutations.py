@@ -1,22 +1,22 @@
 """Changes a program a little, or joins two. A mutant is as valid as a built program, and no more work to run."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..choices import Choices
 from ..formats import FLOATS, FloatFormat
-from ..graph.axes import axis_classes, axis_labels
-from ..graph.nodes import Dim, Node, Spelling, Value
+from ..graph.axes import axis_classes
+from ..graph.nodes import Spelling, Value
 from ..graph.ops import CLAMPF, CONSTANT, Form, Group
 from ..graph.program import InvalidProgramError, Program, assemble, mapped, respelled
-from ..graph.resizing import Lengths, resized
+from ..graph.resizing import with_lengths, work_of
 from ..graph.retyping import with_formats
 from . import weights
 from .builder import add_step
 from .draft import MAX_ELEMENTS, Draft
 from .kernels import fusion
 from .kernels.sizes import room_for, up_to
+from .payoffs import foldable
 from .space import ProgramSpace
 
 _ATTEMPTS = 8
@@ -55,15 +55,9 @@ def _can_say(space: ProgramSpace, program: Program) -> bool:
 
 
 def _work(program: Program, space: ProgramSpace) -> int:
-    def length(dim: Dim) -> int:
-        return dim if isinstance(dim, int) else room_for(dim) if space.is_kernel else _USUAL_DYNAMIC_SIZE
-
-    def steps(node: Node) -> int:
-        # A capital is the axis that a window moves over.
-        loops = [dim for letter, dim in axis_labels(node).sizes(node).items() if not letter.isupper()]
-        return math.prod(map(length, loops if node.op.rounds else node.result.shape))
-
-    return sum(map(steps, program.nodes))
+    return work_of(
+        program, {each: room_for(each) if space.is_kernel else _USUAL_DYNAMIC_SIZE for each in program.symbols}
+    )
 
 
 def _floats(values: Sequence[Value]) -> list[Value]:
@@ -86,13 +80,7 @@ def _resize(draft: Draft, program: Program, _partner: Program) -> Program | None
     aligned, symbol = 1 << size.bit_length() - 1, f"m{len(program.symbols)}"
     dynamic = up_to(symbol, size) if draft.space.is_kernel else symbol
     length = draft.choices.one_of((1, size - 1, size + 1, size // 2, size * 2, aligned, dynamic))
-    return _with_lengths(program, {axis: length})
-
-
-def _with_lengths(program: Program, lengths: Lengths) -> Program:
-    changed, nodes = resized(program, axis_classes(program.inputs, program.nodes), lengths)
-    inputs, results = (tuple(changed[value] for value in values) for values in (program.inputs, program.results))
-    return Program(inputs, tuple(nodes), results)
+    return with_lengths(program, {axis: length})
 
 
 def _respell(draft: Draft, program: Program, _partner: Program) -> Program:
@@ -122,6 +110,17 @@ def _cut(draft: Draft, program: Program, _partner: Program) -> Program | None:
     return draft.finish() if draft.op_count else None
 
 
+def _freeze(draft: Draft, program: Program, _partner: Program) -> Program | None:
+    """An op's inputs become weights, so that the compiler computes it ahead of time."""
+    static = [value for value in _floats(program.inputs) if value.type.rank and not value.type.symbols]
+    frozen, draft.nodes = [value for value in draft.choices.one_of(program.nodes).operands if value in static], []
+    for value in frozen if len(frozen) < len(program.inputs) else ():
+        program, draft.nodes = _feeding(draft, program, value, draft.weights(value.type)), []
+    # The host computes them, under its own contract. For one elementwise rounding, all contracts agree.
+    rounding = [node for node in foldable(program) if node.op.rounds]
+    return program if len(rounding) <= 1 and all(node.op.is_elementwise for node in rounding) else None
+
+
 def _add_consumer(draft: Draft, program: Program, _partner: Program) -> Program | None:
     if not draft.space.is_kernel:
         add_step(draft)
@@ -149,7 +148,7 @@ def _splice(draft: Draft, program: Program, partner: Program) -> Program | None:
         return None
     result, position = draft.choices.one_of(pairs)
     axes = axis_classes(partner.inputs, partner.nodes)[partner.inputs[position]]
-    partner = draft.take(_with_lengths(partner, dict(zip(axes, result.shape, strict=True))))
+    partner = draft.take(with_lengths(partner, dict(zip(axes, result.shape, strict=True))))
     fed, draft.nodes = partner.inputs[position], list(program.nodes)
     return _feeding(draft, partner, fed, draft.converted(result, fed.format))
 
@@ -166,6 +165,7 @@ _MUTATIONS: dict[Callable[[Draft, Program, Program], Program | None], int] = {
     _respell: 2,
     _swap_op: 2,
     _cut: 1,
+    _freeze: 3,
     _add_consumer: 3,
     _add_producer: 2,
     _splice: 3,

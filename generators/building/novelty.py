@@ -77,6 +77,6 @@ def candidates(space: ProgramSpace, seed: int, index: int, novelty: NoveltyScore
     return sorted(alternatives(space, seed, index), key=novelty.worth, reverse=True)
 
 
-def alternatives(space: ProgramSpace, seed: int, index: int) -> list[Program]:
+def alternatives(space: ProgramSpace, seed: int, index: int, count: int = _CANDIDATES) -> list[Program]:
     """Program number `index`, and some that can take its place."""
-    return [generate_program(space, seed, index + number * _CANDIDATE_STRIDE) for number in range(_CANDIDATES)]
+    return [generate_program(space, seed, index + number * _CANDIDATE_STRIDE) for number in range(count)]

@@ -1,9 +1,10 @@
 """The same program with other sizes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from .axes import axis_labels, body_classes
+from .axes import axis_classes, axis_labels, body_classes
 from .nodes import Dim, Node, Value
 from .ops import BROADCAST, UNPACK
 from .program import Program, mapped
@@ -19,6 +20,26 @@ def resized(program: Program, classes: Classes, lengths: Lengths) -> tuple[dict[
         dims = (lengths.get(each, dim) for each, dim in zip(own, value.shape, strict=True))
         changed[value] = replace(value, type=replace(value.type, shape=tuple(dim for dim in dims if dim is not None)))
     return changed, [mapped(_with_attributes(node, classes, lengths), changed.__getitem__) for node in program.nodes]
+
+
+def with_lengths(program: Program, lengths: Lengths) -> Program:
+    """Raises InvalidProgramError if an op cannot have them."""
+    changed, nodes = resized(program, axis_classes(program.inputs, program.nodes), lengths)
+    inputs, results = (tuple(changed[value] for value in values) for values in (program.inputs, program.results))
+    return Program(inputs, tuple(nodes), results)
+
+
+def work_of(program: Program, sizes: Mapping[str, int]) -> int:
+    """In steps of all the ops' loops."""
+
+    def steps(node: Node) -> int:
+        # A capital is the axis that a window moves over.
+        loops = [dim for letter, dim in axis_labels(node).sizes(node).items() if not letter.isupper()]
+        return math.prod(
+            sizes[dim] if isinstance(dim, str) else dim for dim in (loops if node.op.rounds else node.result.shape)
+        )
+
+    return sum(map(steps, program.nodes))
 
 
 def _with_attributes(node: Node, classes: Classes, lengths: Lengths) -> Node:

@@ -130,6 +130,11 @@ def _on_known(op: Any, operands: list[np.ndarray]) -> Any:
     if width is None or (name != "cmpi" and name not in INTEGER_OPS):
         return None
     predicate = op.attributes["predicate"].value if name == "cmpi" else 0
+    return on_integers(name, operands, width, integer_width(target) or 64, predicate)
+
+
+def on_integers(name: str, operands: Sequence[np.ndarray], width: int, result_width: int, predicate: int = 0) -> Any:
+    """`name` is `cmpi`, or one of `INTEGER_OPS`."""
     if name.endswith("ui") or predicate >= _FIRST_UNSIGNED_RELATION:
         numbers = [unsigned(each, width) for each in operands]
     else:
@@ -138,9 +143,9 @@ def _on_known(op: Any, operands: list[np.ndarray]) -> Any:
         return _RELATIONS[predicate](*numbers)
     is_by_zero = ("div" in name or "rem" in name) and not numbers[1].all()
     if is_by_zero or (name.startswith("sh") and (unsigned(operands[1], width) >= width).any()):
-        raise UndefinedBehaviourError(f"{op.name} has an operand that is out of its range")
+        raise UndefinedBehaviourError(f"arith.{name} has an operand that is out of its range")
     with np.errstate(all="ignore"):
-        return wrapped(INTEGER_OPS[name](*numbers), integer_width(target) or 64)
+        return wrapped(INTEGER_OPS[name](*numbers), result_width)
 
 
 def _on_booleans(tracer: Tracer, op: Any, operands: Sequence[Tensor]) -> Tensor | None:

@@ -35,7 +35,7 @@ _MAX_STEPS = 1_000_000
 _MAX_DEPTH = 100
 _EXACT_INTEGERS = 2**53
 # They hand on their first operands.
-_BARRIERS = ("hal.tensor.barrier", "util.optimization_barrier", "util.assume.int")
+_BARRIERS = ("hal.tensor.barrier", "util.optimization_barrier", "util.assume.int", "iree_tensor_ext.compute_barrier")
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +164,8 @@ class _Interpreter:
                 return []
             case "cf.assert" if isinstance(operands[0], np.ndarray) and not operands[0]:
                 raise UndefinedBehaviourError(f"an assertion fails: {op.attributes['msg'].value}")
+            case "flow.dispatch.region":
+                return self._run(op.regions[0].blocks[0])
             case "scf.for" | "scf.while" | "scf.if":
                 return self._control_flow(op, operands)
             case _:

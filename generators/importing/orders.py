@@ -1,4 +1,4 @@
-"""IREE's sort, top-k and scan, where their bodies are the usual ones."""
+"""IREE's argmax, sort, top-k and scan, where their bodies are the usual ones."""
 
 from collections.abc import Callable
 from typing import Any
@@ -68,6 +68,16 @@ def _top_k(step: Step) -> list[Held]:
     return _ranked(step, ops.TOP_K, ops.TOP_K_INDICES, source, length)
 
 
+def _argmax(step: Step) -> list[Held]:
+    source, axis = step.tracer.value(step.operand(0)), step.op.attributes["dimension"].value
+    if len(step.op.operands) != 3 or _direction(step) != "ogt":
+        raise NotImportableError("an arg_compare that is no plain argmax")
+    if (to_f64(known(step.operand(1))) != -source.format.top).any() or known(step.operand(2)).any():
+        raise NotImportableError("an argmax that starts from earlier results")
+    place = step.tracer.add(ops.ARGMAX, [source], source.type.resized(axis).with_element(I32), axes=(axis,))
+    return [Unknown("the value of an arg_compare", step.tracer.place.line), place]
+
+
 def _scan(step: Step) -> list[Held]:
     _only_op(step, "arith.addf")
     if not step.op.attributes["inclusive"].value:
@@ -78,6 +88,7 @@ def _scan(step: Step) -> list[Held]:
 
 
 ORDER_OPS: dict[str, Callable[[Step], list[Held]]] = {
+    "iree_linalg_ext.arg_compare": _argmax,
     "iree_linalg_ext.sort": _sort,
     **dict.fromkeys(("iree_linalg_ext.topk", "iree_linalg_ext.topk_v2"), _top_k),
     "iree_linalg_ext.scan": _scan,

@@ -8,7 +8,6 @@ from ..graph import ops
 from ..graph.axes import WINDOWS, axis_labels, outer_order
 from ..graph.nodes import Node, Spelling, TensorType
 from ..graph.ops import Form, Op
-from ..graph.sketch import bits_of
 from . import mlir_order
 from .mlir_bodies import RESULT_NUMBERS, application, has_body, initial_value
 from .mlir_writer import Writer, affine_map, literal, tensor
@@ -100,27 +99,6 @@ def _reduce(writer: Writer, node: Node) -> str:
         f"    linalg.yield %r : {element}",
         "  }",
     )
-
-
-def _argmax(writer: Writer, node: Node) -> str:
-    """In the form that IREE recognises."""
-    (source,), labels = node.operands, axis_labels(node)
-    element, index = source.element, node.result.element
-    largest = node.result.type.with_element(element)
-    starts = [
-        (writer.filled(largest, bits_of(-np.inf, element)), largest),
-        (writer.filled(node.result.type, 0), node.result.type),
-    ]
-    body = [
-        f"%index = linalg.index {node.axis} : index",
-        f"%here = arith.index_cast %index : index to {index}",
-        f"%larger = arith.maximumf %x0, %out0 : {element}",
-        f"%wins = arith.cmpf ogt, %x0, %out0 : {element}",
-        f"%place = arith.select %wins, %here, %out1 : {index}",
-        f"linalg.yield %larger, %place : {element}, {index}",
-    ]
-    letters = labels.operands[0]
-    return writer.generic(letters, [(writer.name(source), source.type, letters)], starts, labels.result, body) + "#1"
 
 
 def _named(writer: Writer, node: Node) -> str:
@@ -286,7 +264,7 @@ def _scatter(writer: Writer, node: Node) -> str:
 _WRITERS: dict[Op | Form, Callable[[Writer, Node], str]] = {
     Form.CONSTANT: _constant,
     Form.REDUCE: _reduce,
-    Form.ARGMAX: _argmax,
+    Form.ARGMAX: mlir_order.write_argmax,
     **dict.fromkeys((Form.MATMUL, Form.CONV, Form.POOL), _named),
     Form.ATTENTION: _attention,
     ops.SOFTMAX: _softmax,

@@ -1,15 +1,43 @@
-"""Sort, top-k and scan, as ops of `iree_linalg_ext`."""
+"""Argmax, sort, top-k and scan."""
 
 from collections.abc import Sequence
 from string import ascii_lowercase
 
 from ..formats import I32
 from ..graph import ops
+from ..graph.axes import axis_labels
 from ..graph.nodes import Node, Spelling, TensorType
 from ..graph.sketch import bits_of
 from .mlir_writer import Writer, tensor
 
 _Operand = tuple[str, TensorType]
+
+
+def write_argmax(writer: Writer, node: Node) -> str:
+    """As the loop that IREE recognises. The other spellings use its op for that."""
+    (source,), labels = node.operands, axis_labels(node)
+    element, index = source.element, node.result.element
+    largest = node.result.type.with_element(element)
+    starts = [
+        (writer.filled(largest, bits_of(float("-inf"), element)), largest),
+        (writer.filled(node.result.type, 0), node.result.type),
+    ]
+    if node.spelling is not Spelling.PLAIN:
+        head, body = (
+            f"iree_linalg_ext.arg_compare dimension({node.axis})",
+            _comparator(node.with_attributes(predicate="ogt")),
+        )
+        return _write(writer, head, [(writer.name(source), source.type)], starts, body) + "#1"
+    body = [
+        f"%index = linalg.index {node.axis} : index",
+        f"%here = arith.index_cast %index : index to {index}",
+        f"%larger = arith.maximumf %x0, %out0 : {element}",
+        f"%wins = arith.cmpf ogt, %x0, %out0 : {element}",
+        f"%place = arith.select %wins, %here, %out1 : {index}",
+        f"linalg.yield %larger, %place : {element}, {index}",
+    ]
+    letters = labels.operands[0]
+    return writer.generic(letters, [(writer.name(source), source.type, letters)], starts, labels.result, body) + "#1"
 
 
 def write_sort(writer: Writer, node: Node) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ....corpus.cases.case import Failure
+from ....corpus.cases.explanation import Cause
 from ....corpus.cases.outcomes import OVER_A_CAP, Outcome
 from ....corpus.cases.reproducer import MODULE_FILE, PARAMETERS_FILE, SOURCE_STEM, TUNING_FILE, Recipe
 from ....corpus.code_map import CodeMap
@@ -30,13 +31,21 @@ from ...devices.device import Artifact, Device, NoDevice
 from ...processes.limits import Finished, Limits, run_limited
 from ..compiler import Compiler, InvalidSourceError, Tracing
 from ..exit_status import failure_of, without_folders
+from ..experiments import Inquest
 from ..vocabulary import space_known_to
 from .backtraces import with_named_frames
 from .builds import build_named, names_a_folder
 from .coverage.armed_copy import armed_copy, blocks_behind
 from .coverage.tracer import CANNOT_TRACE
 from .devices import check_device_fits, device_for
-from .flags import CHEAP_FLAGS, CHEAP_LINALG_FLAGS, VARIANT_FLAGS, experimental_among, target_flags
+from .flags import (
+    CHEAP_FLAGS,
+    CHEAP_LINALG_FLAGS,
+    SMALL_FLOAT_EMULATION,
+    VARIANT_FLAGS,
+    experimental_among,
+    target_flags,
+)
 from .profile import IREE_PROFILE
 from .releases import RELEASES, flag_in, formats_lacking_in, release_named
 from .runners import runners_for
@@ -77,6 +86,7 @@ class IreeCompiler(Compiler):
 
     name, profile, releases, makes_bundles = "iree", IREE_PROFILE, RELEASES, True
     common_target = TARGETS["llvm-cpu"]
+    reference_targets = (common_target, TARGETS["gfx942"])
 
     @classmethod
     def load(cls, build: str | None = None, frontend: Frontend = Frontend.LINALG) -> "IreeCompiler":
@@ -167,11 +177,16 @@ class IreeCompiler(Compiler):
         own = [each for each in _WORKER_FLAGS if not (is_large and each == _ONE_THREAD)]
         finished, artifact = self._artifact_of(source.text, configuration, limits, *own, *stop)
         if finished.status == 0:
-            return artifact
+            return replace(artifact, log=finished.output) if "error:" in finished.output else artifact
         failure = failure_of(finished, limits, self.profile.refusals)
         log = failure.log
         if failure.outcome in (Outcome.TIMEOUT, Outcome.UNCHECKED):
             return failure
+        if failure.outcome is Outcome.UNSUPPORTED and SMALL_FLOAT_EMULATION in log:
+            # To ask for a flag that was given is no deliberate refusal.
+            failure = (
+                replace(failure, outcome=Outcome.ERROR) if configuration.has_flag(SMALL_FLOAT_EMULATION) else failure
+            )
         if configuration.tuning and _UNREAD_TUNING.search(log):
             return Failure(Outcome.UNCHECKED, f"IREE {self.version} cannot read the tuning spec\n{log}")
         if failure.outcome is Outcome.ERROR and "IR Dump After" not in log:
@@ -185,6 +200,15 @@ class IreeCompiler(Compiler):
             lines = lines if is_located else self._lines_of(dispatches, source, configuration, limits) or lines
         return replace(failure, lines=lines)
 
+    def cause_of(self, inquest: Inquest) -> Cause:
+        from .causes.failures import cause_of_failure
+        from .causes.wrong_results import cause_of_wrong_result
+
+        return (cause_of_wrong_result if inquest.case.recipe.runners else cause_of_failure)(self, inquest)
+
+    def started_by(self, *launcher: str) -> "IreeCompiler":
+        return replace(self, launcher=launcher)
+
     def code_map(self) -> CodeMap:
         return blocks_behind(self.executable).code_map()
 
@@ -193,7 +217,7 @@ class IreeCompiler(Compiler):
     ) -> tuple[Artifact | Failure, np.ndarray]:
         copy = armed_copy(self.executable, tracing)
         with tempfile.NamedTemporaryFile(prefix="lpfuzz-") as hits:
-            answer = replace(self, launcher=copy.launcher(Path(hits.name))).compile(source, configuration, limits)
+            answer = self.started_by(*copy.launcher(Path(hits.name))).compile(source, configuration, limits)
             blocks = copy.blocks_in(Path(hits.name))
         outcome = answer.outcome if isinstance(answer, Failure) else None
         if outcome is Outcome.CRASH or (outcome in OVER_A_CAP and len(blocks) > _BLOCKS_THAT_TAKE_TIME):

@@ -61,10 +61,33 @@ _GRAPH = (
         ("--iree-global-opt-experimental-enable-edge-reshape-propagation",), 4, since="3.9.0", is_experimental=True
     ),
     Variation(flag_values("--iree-flow-inline-constants-max-byte-length", "0", "4096"), 4, since="3.0.0"),
+    Variation(("--iree-codegen-linalg-max-constant-fold-elements=4096",), 3, since="3.0.0"),
     Variation(("--iree-stream-partitioning-favor=max-concurrency",), 4, since="3.0.0"),
     Variation(("--iree-scheduling-optimize-bindings=false",), 4, since="3.0.0"),
 )
+_PREPROCESSING = Variation(
+    # Recipes for IREE's own models run these. None changes a result.
+    flag_values(
+        "--iree-preprocessing-pass-pipeline",
+        "builtin.module(iree-preprocessing-transpose-convolution-pipeline,iree-preprocessing-pad-to-intrinsics)",
+        "builtin.module(iree-preprocessing-transpose-convolution-pipeline)",
+        "builtin.module(util.func(iree-preprocessing-backward-data-conv-pipeline))",
+        "builtin.module(util.func(iree-preprocessing-convert-conv-filter-to-channels-last{filter-layout=fhwc}))",
+        "builtin.module(util.func(iree-preprocessing-transpose-matmul-pass{input=lhs}))",
+        "builtin.module(util.func(iree-preprocessing-fold-attention-with-transpose))",
+    ),
+    15,
+    since="3.12.0",
+)
+_MEMORY = (
+    Variation(("--iree-stream-emulate-memset",), 4, since="3.0.0"),
+    Variation(("--iree-stream-resource-alias-mutable-bindings",), 3, since="3.0.0"),
+    Variation(flag_values("--iree-stream-resource-min-offset-alignment", "128", "4096"), 3, since="3.0.0"),
+    Variation(("--iree-flow-zero-fill-empty-tensors",), 2, since="3.0.0"),
+)
 _FUSION = (
+    Variation(("--iree-flow-enable-pad-handling",), 6, since="3.0.0"),
+    Variation(("--iree-dispatch-creation-enable-fuse-padding-into-linalg-producer-ops",), 3, since="3.0.0"),
     Variation(("--iree-dispatch-creation-fuse-multi-use=false",), 4, since="3.0.0"),
     Variation(("--iree-dispatch-creation-element-wise-fuse-multi-reduction=false",), 4, since="3.0.0"),
     Variation(("--iree-dispatch-creation-enable-early-trunc-fusion",), 8, since="3.7.0"),
@@ -158,7 +181,10 @@ _ARCHIVE = Variation(
     since="3.10.0",
     needs=("--iree-parameter-export-minimum-size=0",),
 )
-VARIATIONS = (*_COMMON, *_GRAPH, *_FUSION, *_SPLITTING, *_LAYOUTS, *_CPU_KERNELS, *_GPU_KERNELS, _ARCHIVE)
+VARIATIONS = (
+    *(*_COMMON, *_GRAPH, *_FUSION, *_SPLITTING, *_LAYOUTS, *_CPU_KERNELS, *_GPU_KERNELS, *_MEMORY),
+    *(_PREPROCESSING, _ARCHIVE),
+)
 # By the name of a target's variant. Matrix instructions appear only with data tiling.
 VARIANT_FLAGS = {
     "bf16+i8mm": ("--iree-opt-data-tiling",),

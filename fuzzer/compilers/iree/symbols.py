@@ -1,6 +1,7 @@
 """The symbol table of the compiler's library."""
 
 import ctypes
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
+LIBRARY = "libIREECompiler.so"
 _SYMBOL = np.dtype(
     [("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("at", "<u8"), ("size", "<u8")]
 )
@@ -26,6 +28,13 @@ class Symbols:
 
     def text_at(self, place: int) -> bytes:
         return self.names[place : place + _MAX_NAME_BYTES].tobytes().partition(b"\0")[0]
+
+    def ending_in(self, suffix: bytes) -> dict[bytes, int]:
+        """The address of each function whose mangled name does."""
+        by_name = self.functions[np.argsort(self.functions["name"])]
+        ends = [found.start() for found in re.finditer(re.escape(suffix) + b"\0", self.names.data)]
+        rows = by_name[np.searchsorted(by_name["name"], ends, "right") - 1][["name", "at"]].tolist()
+        return {name: address for place, address in rows if (name := self.text_at(place)).endswith(suffix)}
 
 
 def library_beside(executable: Path, name: str) -> Path | None:

@@ -21,6 +21,7 @@ from ...emulator.code_object import CodeObject, Kernel
 from ...emulator.errors import UnknownInstructionError
 from ...emulator.launch import Launch, launch
 from ...emulator.memory import DeviceMemory
+from ...emulator.recorder import Recorder
 from .call_batch import CallBatch
 from .copies import MarkedCopies
 from .images import HEADER_BYTES, image_size
@@ -33,7 +34,7 @@ _MAX_BLOCK_DIMS, _MAX_SHARED_MEMORY_PER_BLOCK = (26, 27, 28), 74
 _MAX_THREADS_PER_BLOCK, _SHARED_SIZE_BYTES = 0, 1
 # After a problem, a loop on the host may wait for a result that no kernel writes. Only an error from HIP ends that.
 _MAX_SKIPPED_LAUNCHES = 1000
-_OUT_OF_MEMORY, _LAUNCH_FAILURE = 2, 719
+_OUT_OF_MEMORY, _NOT_FOUND, _LAUNCH_FAILURE = 2, 500, 719
 
 _DO_NOTHING = """
     CtxSetCurrent CtxPushCurrent CtxPopCurrent DeviceEnablePeerAccess DevicePrimaryCtxRelease EventDestroy
@@ -63,6 +64,7 @@ class HipStandIn:
         self.chip: Chip | None = None
         """Whose limits are reported. The runtime asks for them each time that it loads a code object."""
         self.launches = 0
+        self.recorder: Recorder | None = None
         self._memory = DeviceMemory()
         self.copies = MarkedCopies(self._memory)
         self._batch: CallBatch | None = None
@@ -208,11 +210,14 @@ class HipStandIn:
         for handle in self._modules.pop(module)[1]:
             del self._kernels[handle]
 
-    def _get_function(self, out: int, module: int, name: int, *_: int) -> None:
-        _put_pointer(out, handle := next(self._handles))
+    def _get_function(self, out: int, module: int, name: int, *_: int) -> int | None:
         code, handles = self._modules[module]
-        self._kernels[handle] = code.kernel(ctypes.string_at(name).decode())
+        if (wanted := ctypes.string_at(name).decode()) not in code.kernel_names:
+            return _NOT_FOUND
+        _put_pointer(out, handle := next(self._handles))
+        self._kernels[handle] = code.kernel(wanted)
         handles.append(handle)
+        return None
 
     def _launch(self, function: int, *rest: int) -> int | None:
         if self.problem:
@@ -227,7 +232,7 @@ class HipStandIn:
         if self._batch:
             self._batch.add_launch(given)
         else:
-            launch(*given, self._memory)
+            launch(*given, self._memory, self.recorder)
 
 
 def _put_pointer(address: int, value: int) -> None:

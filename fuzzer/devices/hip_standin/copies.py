@@ -1,11 +1,14 @@
 """Carries the emulator's marks through HIP's copies, and finds those that reach the host."""
 
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from ...emulator.errors import KernelFaultError
 from ...emulator.memory import DeviceMemory
+
+_MAX_RESULTS = 1024
 
 
 class MarkedCopies:
@@ -14,6 +17,8 @@ class MarkedCopies:
         self._host_allocations: set[int] = set()
         self._downloads: list[np.ndarray] = []
         """The marks of each copy to the host since the last `take_fault`."""
+        self.sources: deque[int] = deque(maxlen=_MAX_RESULTS)
+        """Where in the arena the latest copies to the host came from."""
 
     def allocated(self, address: int, is_on_host: bool) -> None:
         if is_on_host:
@@ -32,6 +37,7 @@ class MarkedCopies:
             self._memory.marks_of(target, target + size)[:] = self._memory.marks_of(source, source + size)
         else:
             self._downloads.append(self._memory.marks_of(source, source + size).copy())
+            self.sources.append(source - self._memory.base)
 
     def take_fault(self, result_bytes: Sequence[int]) -> KernelFaultError | None:
         """After a call whose results have these sizes. They were downloaded last, and in order."""

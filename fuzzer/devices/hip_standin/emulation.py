@@ -8,9 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ....corpus.cases.case import Failure, Outputs
 from ....corpus.cases.outcomes import Outcome
+from ....corpus.cases.reproducer import ElementIndex
 from ...emulator.errors import KernelFaultError, UnknownInstructionError
+from ...emulator.recorder import Recorder
 from .. import iree_runtime
 from ..device import Call
 from .api import HipStandIn
@@ -31,9 +35,7 @@ def invoke(
 
     The failure of a batch says only that something went wrong.
     """
-    if packages and str(packages) not in sys.path:
-        sys.path.insert(0, str(packages))
-    hip = stand_in()
+    hip = _stand_in_for(packages)
     hip.problem, hip.chip = None, chip_in(module)
 
     def check(outputs: Outputs = ()) -> Failure | None:
@@ -56,6 +58,29 @@ def invoke(
     answer = iree_runtime.invoke("hip", postpone_initializer(module), calls, check, imports, parameters, batching)
     # A problem of ours, such as a code object that we cannot load, can make the runtime fail as well.
     return replace(check() or answer, call=answer.call) if isinstance(answer, Failure) else answer
+
+
+def makers_of(module: bytes, calls: Sequence[Call], place: ElementIndex, **details: Any) -> str:
+    """The instructions that computed and stored an element of the one call's results. Empty if a copy or a fill did."""
+    hip = _stand_in_for(details.get("packages"))
+    hip.recorder = recorder = Recorder()
+    hip.copies.sources.clear()
+    try:
+        # Without the checks for hazards, every byte stays marked as unwritten. So the answer is a failure.
+        invoke(module, calls, **details)
+    finally:
+        hip.recorder = None
+    if len(hip.copies.sources) < len(results := calls[0].results or ()):
+        return ""
+    result = results[place.result]
+    number = int(np.ravel_multi_index(place.index, result.sized({}))) if place.index else 0
+    return recorder.makers_of(hip.copies.sources[place.result - len(results)] + number * result.element.dtype.itemsize)
+
+
+def _stand_in_for(packages: Path | None) -> HipStandIn:
+    if packages and str(packages) not in sys.path:
+        sys.path.insert(0, str(packages))
+    return stand_in()
 
 
 @cache

@@ -54,15 +54,15 @@ class Effects:
 
 def effects_of(instruction: Instruction) -> Effects:
     opcode, address, name = instruction.opcode, instruction.address, instruction.opcode.name
-    reads = _set_of((address.vector, address.base, address.scalar_offset, *instruction.scales))
+    reads = registers_of((address.vector, address.base, address.scalar_offset, *instruction.scales))
     for at in range(len(instruction.sources)):
         reads |= _source(instruction, at)
     if "vcc" in opcode.implicit or name.startswith("s_cbranch_vcc"):
         reads |= 3 << VCC
     if instruction.to_lds:
         reads |= 1 << M0
-    writes = _set_of(instruction.results)
-    keeps = _set_of(instruction.results[:1]) if _uses_result(instruction) else 0
+    writes = registers_of(instruction.results)
+    keeps = registers_of(instruction.results[:1]) if _uses_result(instruction) else 0
 
     number, queue = instruction.immediate, _QUEUES.get(opcode.encoding)
     waits = (number & 15 | number >> 14 << 4, number >> 8 & 15) if name == "s_waitcnt" else None
@@ -79,7 +79,7 @@ def codes_in(registers: int) -> Iterable[int]:
         yield code
 
 
-def _set_of(operands: Iterable[Operand | None]) -> int:
+def registers_of(operands: Iterable[Operand | None]) -> int:
     registers = 0
     for operand in operands:
         if operand and is_register(operand.code):
@@ -91,7 +91,7 @@ def _source(instruction: Instruction, at: int) -> int:
     """A packed instruction names a pair of registers, and may select only one."""
     operand, name = instruction.sources[at], instruction.opcode.name
     if not (name.startswith("v_pk_") and operand.type.registers == 2 and is_register(operand.code)):
-        return _set_of([operand])
+        return registers_of([operand])
     low = 1 << (instruction.op_sel >> at & 1)
     high = 0 if name == "v_pk_mov_b32" else 1 << (instruction.op_sel_hi >> at & 1)
     return (low | high) << operand.code

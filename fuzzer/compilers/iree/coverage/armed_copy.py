@@ -18,11 +18,9 @@ from elftools.elf.elffile import ELFFile
 from .....corpus.code_map import unpacked
 from .....generators.errors import MachineError
 from ...compiler import Tracing
-from ..symbols import library_beside
+from ..symbols import LIBRARY, library_beside
 from . import tracer
 from .blocks import BREAKPOINT, Blocks, blocks_of
-
-_LIBRARY = "libIREECompiler.so"
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ class ArmedCopy:
         listed = subprocess.run(self._loading("--list"), capture_output=True, text=True, check=False)
         if str(self.library.parent) not in listed.stdout:
             cause = listed.stderr.strip() or "It names its own by a fixed path."
-            raise MachineError(f"Coverage needs {self.executable} to load a copy of {_LIBRARY}. {cause}")
+            raise MachineError(f"Coverage needs {self.executable} to load a copy of {LIBRARY}. {cause}")
         kept.tofile(self.folder / "kept")
 
 
@@ -89,6 +87,6 @@ def armed_copy(executable: Path, tracing: Tracing) -> ArmedCopy:
 
 
 def _library_of(executable: Path) -> Path:
-    if (library := library_beside(executable, _LIBRARY)) is None:
-        raise MachineError(f"Coverage needs {_LIBRARY}, and there is none beside {executable} or in ../lib.")
+    if (library := library_beside(executable, LIBRARY)) is None:
+        raise MachineError(f"Coverage needs {LIBRARY}, and there is none beside {executable} or in ../lib.")
     return library.resolve()

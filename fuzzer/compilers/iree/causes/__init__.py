@@ -1,0 +1,1 @@
+"""Experiments that find where in IREE a bug is."""
