@@ -11,6 +11,7 @@ entries again, by default of all, and prints what share it could explain.
 
 import argparse
 import json
+import lzma
 import os
 import statistics
 import subprocess
@@ -42,7 +43,7 @@ from lpfuzz.reports.export import export_finding
 
 ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "corpus" / "known"
-# An unrolled kernel can be a megabyte of text, which would be most of the catalogue.
+# An unrolled kernel can be a megabyte of text, so it is stored compressed.
 MAX_LISTING = 100_000
 
 
@@ -86,7 +87,9 @@ def write(known: dict[int, Json]) -> None:
 
 def save_case(entry: Json, case: Reproducer) -> None:
     entry["causes"] = list(dict.fromkeys([*entry.get("causes", ()), *filter(None, [case.identity])]))
-    case = replace(case, listing="") if len(case.listing) > MAX_LISTING else case
+    if len(case.listing) > MAX_LISTING:
+        (FOLDER / f"{entry['number']}.s.xz").write_bytes(lzma.compress(case.listing.encode()))
+        case = replace(case, listing="")
     (FOLDER / f"{entry['number']}.json").write_text(json.dumps(reproducer_to_json(case)) + "\n")
 
 

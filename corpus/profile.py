@@ -1,7 +1,7 @@
 """What code that starts no process needs to know of a compiler. Each compiler's folder holds one profile."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from ..generators.configuration.configuration import Configuration, Frontend
 from ..generators.configuration.flags import Variation
@@ -23,7 +23,7 @@ class Profile:
     languages: tuple[Language, ...]
     """The first gets most of the programs."""
     grants: tuple[Grant, ...] = ()
-    budgets: Mapping[Op, Budget] = field(default_factory=OPENCL_BUDGETS.copy)
+    budgets: Callable[[Configuration], Mapping[Op, Budget]] = lambda _configuration: OPENCL_BUDGETS
     variations: tuple[Variation, ...] = ()
     refusals: tuple[str, ...] = ()
     """Patterns of the messages with which it declines a program on purpose."""
@@ -57,8 +57,8 @@ class Profile:
         own = [grant.freedom for grant in self.grants if grant.applies(configuration)]
         withheld = tuple(freedom for freedom in own if configuration.strict and not freedom.survives_strict)
         granted = tuple(freedom for freedom in own if freedom not in withheld)
-        use = self.matrix_use(configuration)
-        return Contract(granted, configuration.frontend, budgets=self.budgets, withheld=withheld, matrix_use=use)
+        use, budgets = self.matrix_use(configuration), self.budgets(configuration)
+        return Contract(granted, configuration.frontend, budgets=budgets, withheld=withheld, matrix_use=use)
 
     def refused_formats(self, configuration: Configuration) -> tuple[str, ...]:
         is_refusing = self.emulation_flag and not configuration.has_flag(self.emulation_flag)

@@ -42,7 +42,9 @@ def approximation(op: Application) -> Computed:
     if op.contract.frontend is Frontend.TORCH:
         near = _as_in_torch(op, near)
     # The last step of most functions in MLIR's PolynomialApproximation.cpp is a product, which may fuse like any other.
-    return op.product(op.result(near), near)
+    # They clamp their operand first, so a product that overflows may be anywhere beyond the largest value.
+    low, high = np.minimum(near.low, own.largest), np.maximum(near.high, -own.largest)
+    return op.product(op.result(near), AllowedSet(np.stack([low, high]), near.nan))
 
 
 def _with_special_value(near: AllowedSet, operand: AllowedSet, at: float, result: float) -> AllowedSet:

@@ -9,18 +9,29 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..corpus.cases.documents import reproducer_to_json
 from ..corpus.cases.outcomes import Execution, Outcome
-from ..corpus.cases.reproducer import SCRIPT_FILE, SOURCE_STEM, TUNING_FILE, Reproducer, Runner, file_arguments
+from ..corpus.cases.reproducer import (
+    ORDINARY_FILE,
+    PASS_FILE,
+    SCRIPT_FILE,
+    SOURCE_STEM,
+    TUNING_FILE,
+    Reproducer,
+    Runner,
+    file_arguments,
+)
 from ..corpus.cases.witness import witness_of
 from ..corpus.finding import Finding
 from ..corpus.profile import Profile, Profiles
 from ..corpus.signatures.diagnostics import OUT_OF_MEMORY, diagnose
 from ..oracles.expectation import Expectation
-from .facts import affected_rows, answer_rows, blame_text
+from .facts import affected_rows, answer_rows, blame_text, cause_listings
 from .logs import excerpt
-from .numbers import witness_rows
+from .numbers import inline_inputs, input_rows, witness_rows
 
 # What an earlier export of the finding may have left, which would mislead beside a smaller case.
-_OPTIONAL_FILE = re.compile(r"(input|expected|actual|allowed)_\d+\.(bin|txt)|kernels\.s|repro\.py|tuning\.mlir")
+_OPTIONAL_FILE = re.compile(
+    r"(input|expected|actual|allowed)_\d+\.(bin|txt)|kernels\.s|repro\.py|(tuning|pass|ordinary)\.mlir"
+)
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -63,7 +74,11 @@ def export_files(finding: Finding, profiles: Profiles) -> dict[str, bytes]:
         "marker": diagnose(reproducer.outcome, reproducer.log).marker,
         "out_of_memory": OUT_OF_MEMORY,
         "witness": witness,
-        "witness_rows": rows,
+        "witness_rows": [*input_rows(reproducer.inputs), *(row for row in rows if not row[0].startswith("Input"))],
+        "inline": inline_inputs(reproducer.inputs),
+        "listings": cause_listings(reproducer),
+        "pass_file": PASS_FILE,
+        "ordinary_file": ORDINARY_FILE,
         "freedoms": profile.contract(reproducer.configuration).freedoms,
         "python_module": profile.python_module,
     }
@@ -74,7 +89,11 @@ def export_files(finding: Finding, profiles: Profiles) -> dict[str, bytes]:
     texts = {name: _TEMPLATES.get_template(f"{each}.jinja").render(context) for name, each in templates.items()}
     texts |= {"kernels.s": reproducer.listing} if reproducer.listing else {}
     texts |= {TUNING_FILE: tuning.text} if (tuning := reproducer.configuration.tuning) else {}
-    texts["log.txt"] = reproducer.log or "".join(f"{label}: {text}\n" for label, text in rows)
+    texts |= {PASS_FILE: cause.reproducer} if (cause := reproducer.cause) and cause.reproducer else {}
+    texts |= {ORDINARY_FILE: impact.source} if (impact := reproducer.impact) and impact.source else {}
+    texts["log.txt"] = reproducer.compile_log + (
+        reproducer.log or "".join(f"{label}: {text}\n" for label, text in rows)
+    )
     texts["case.json"] = json.dumps(reproducer_to_json(reproducer), indent=1) + "\n"
     return ({} if is_script else _data_files(reproducer, profile)) | {
         name: text.encode() for name, text in texts.items()

@@ -42,9 +42,10 @@ def affected_rows(reproducer: Reproducer) -> list[tuple[str, str]]:
         ("without flag", "passes"): "Passes without",
         ("without flag", "different"): "Fails in another way without",
     }
-    rows = (
-        (label, [e.name for e in reproducer.probes if (e.aspect, e.result) == key]) for key, label in labels.items()
-    )
+    # The case's own type alone would read as the only one that fails.
+    is_typed = sum(probe.aspect == "type" for probe in reproducer.probes) > 1
+    probes = [probe for probe in reproducer.probes if is_typed or probe.aspect != "type"]
+    rows = ((label, [e.name for e in probes if (e.aspect, e.result) == key]) for key, label in labels.items())
     # Only a case that was reduced has probes. Any other may have flags that it does not need.
     warning = "Needs the experimental" if reproducer.probes else "Compiled with the experimental"
     tuning = reproducer.configuration.tuning
@@ -61,9 +62,9 @@ def experimental_flags(reproducer: Reproducer) -> list[str]:
 def blame_text(reproducer: Reproducer) -> str:
     """The op, and for a failure to compile the pass."""
     blame, parts = reproducer.blame, []
-    if blame:
+    if blame and blame.is_certain:
         where = f" (line {blame.lines[-1] if reproducer.python else blame.lines[0]})" if blame.lines else ""
-        parts.append(f"{blame.op}{where}" + ", fused with the ops before it" * (not blame.is_certain))
+        parts.append(f"{blame.op}{where}")
     if failed := diagnose(reproducer.outcome, reproducer.log).pass_name:
         parts.append(f"the pass {failed}")
     return ", in ".join(parts)

@@ -8,7 +8,10 @@ import numpy as np
 
 from ..corpus.cases.witness import Witness
 from ..generators.formats import F32, FloatFormat, element_type_of, to_f64
+from ..generators.graph.nodes import TensorType
+from ..generators.graph.program import InputSet
 
+_PARSED, _INLINE_ELEMENTS = ("f32", "f16", "bf16", "i32", "i16", "i8"), 16
 _SHOWN_ELEMENTS = 16
 
 
@@ -66,3 +69,31 @@ def witness_rows(witness: Witness) -> list[tuple[str, str]]:
         (f"On {witness.compared_with}" if witness.compared_with else "Reference", with_bits(witness.reference)),
         ("Close to that" if witness.compared_with else "Allowed", allowed_values(witness)),
     ]
+
+
+def input_rows(inputs: InputSet) -> list[tuple[str, str]]:
+    """Each input as a whole."""
+    return [(f"Input {position} ({_type_of(array)})", listed(array)) for position, array in enumerate(inputs)]
+
+
+def inline_inputs(inputs: InputSet) -> list[str] | None:
+    """As arguments of `iree-run-module`, if they are small and its parser keeps every bit of them."""
+
+    def is_plain(array: np.ndarray) -> bool:
+        element, sizes = element_type_of(array), np.abs(to_f64(array))
+        is_subnormal = isinstance(element, FloatFormat) and ((sizes > 0) & (sizes < element.smallest_normal)).any()
+        return (
+            element.name in _PARSED and array.size <= _INLINE_ELEMENTS and not (is_subnormal or np.isnan(sizes).any())
+        )
+
+    def words(array: np.ndarray) -> str:
+        return ",".join(
+            f"{number:.9g}" if "f" in element_type_of(array).name else str(int(number))
+            for number in to_f64(array).ravel()
+        )
+
+    return [f"--input={_type_of(array)}={words(array)}" for array in inputs] if all(map(is_plain, inputs)) else None
+
+
+def _type_of(array: np.ndarray) -> TensorType:
+    return TensorType(array.shape, element_type_of(array))

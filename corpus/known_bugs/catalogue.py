@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import lzma
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -90,6 +92,8 @@ class Catalogue:
         if (entry := every_entry().get(finding_id)) is None:
             raise UserError(f"The catalogue has no entry {finding_id}. `lpfuzz findings --known` lists them.")
         case = reproducer_from_json(json.loads((FOLDER / f"{finding_id}.json").read_text("utf-8")))
+        if (listing := FOLDER / f"{finding_id}.s.xz").exists():
+            case = replace(case, listing=lzma.decompress(listing.read_bytes()).decode())
         return Finding(
             finding_id,
             case.outcome,

@@ -149,9 +149,10 @@ def is_hazard(symptom: Symptom) -> bool:
     return bool(re.search(_HAZARDS, symptom.message))
 
 
-def is_unimplemented(symptom: Symptom) -> bool:
-    """Whether the compiler lacks something, where nothing is broken."""
-    return symptom.outcome is Outcome.ERROR and (leaves_an_op(symptom) or bool(_UNIMPLEMENTED.search(symptom.message)))
+def is_unimplemented(symptom: Symptom, is_lone_op: bool) -> bool:
+    """Whether the compiler lacks something, where nothing is broken. What several ops leave over is a broken fusion."""
+    is_lacking = (is_lone_op and leaves_an_op(symptom)) or bool(_UNIMPLEMENTED.search(symptom.message))
+    return symptom.outcome is Outcome.ERROR and is_lacking
 
 
 def is_in_instruction_selection(symptom: Symptom) -> bool:

@@ -9,6 +9,7 @@ from ..cases.reproducer import Reproducer
 from .diagnostics import diagnose, is_generic, is_in_instruction_selection, leaves_an_op
 from .signature import Signature, bare_signature, with_op, with_source_ops
 from .symptom import Symptom
+from .wrong_results import typed_ops
 
 _BY_LOG = ("message", "pass_name", "frames")
 
@@ -39,6 +40,16 @@ def signature_of_failure(case: Reproducer, is_reduced: bool) -> Signature:
     if is_generic(symptom):
         return signature.named_by(*_BY_LOG, "family", "rule", "ops", "roots")
     return signature.named_by(*_BY_LOG)
+
+
+def identity_of_failure(case: Reproducer, pass_name: str) -> str:
+    """Of its cause, whatever the target and the front end. A message that many bugs end in needs the ops too."""
+    symptom = diagnose(case.outcome, case.log)
+    parts = [pass_name, symptom.message, *symptom.frames]
+    if is_generic(symptom):
+        ops = typed_ops(case.program) if case.program else "+".join(sorted(set(case.ops)))
+        parts += [ops, case.configuration.tuned_pipeline]
+    return " | ".join(filter(None, parts))
 
 
 def _left_over(program: Program, symptom: Symptom) -> Node:

@@ -63,6 +63,7 @@ def _filed(
     store: Store, request: Request, harness: Harness, checked: Checked, report: TriageReport, original: Reproducer
 ) -> Checked:
     """It is stored as a campaign of one case."""
+    report = report.joined_in(store)
     assert report.discovery is not None
     seed, named = request.sample.seed, report.discovery.name
     device = harness.device.name if harness.device and original.recipe.runners else "none"

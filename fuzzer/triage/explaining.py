@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from ...corpus.cases.explanation import Cause
+from ...corpus.cases.explanation import Cause, PipelineStage
 from ...corpus.cases.outcomes import Recheck
 from ...corpus.cases.reproducer import Reproducer
 from ...corpus.known_bugs.known_bugs import KnownBugs
@@ -29,7 +29,9 @@ def explained(
     """`others` are the known bugs but this one. What they spoil does not count as its impact."""
     deadline = cpu_seconds_used() + _CPU_SECONDS
     cause = _cause_of(case, harness, lambda: cpu_seconds_used() < deadline and not is_called_off())
-    return replace(case, cause=cause, impact=None if is_called_off() else impact_of(case, harness, others))
+    # Where memory is badly planned, the op whose result is wrong is only the victim.
+    blame = None if case.wrong and cause.stage in (PipelineStage.STREAM, PipelineStage.HOST) else case.blame
+    return replace(case, blame=blame, cause=cause, impact=None if is_called_off() else impact_of(case, harness, others))
 
 
 def _cause_of(case: Reproducer, harness: Harness, has_time: Callable[[], bool]) -> Cause:

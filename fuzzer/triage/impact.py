@@ -59,8 +59,9 @@ def impact_of(case: Reproducer, harness: Harness, others: KnownBugs) -> Impact |
     if not spared:
         return None
     # A tuning is for one size.
-    if {*own.flags} - {*default.flags} and not own.tuning and (impact := tried(programs[0], own)[0]):
-        return Impact(Rank.CORNER, f"{spared[0]} {impact.effect}", impact.source)
+    for program in programs if {*own.flags} - {*default.flags} and not own.tuning else ():
+        if impact := tried(program, own)[0]:
+            return Impact(Rank.CORNER, f"{spared[0]} {impact.effect}", impact.source)
     return Impact(Rank.CORNER, spared[0])
 
 
@@ -80,9 +81,9 @@ def _effect_of(case: Reproducer, verdict: Verdict[Case], others: KnownBugs, open
     is_left_too = verdict.symptom is not None and leaves_an_op(symptom) and leaves_an_op(verdict.symptom)
     if not (is_left_too or verdict.shows(symptom, Slack.CRASH_SITE)):
         return None
-    return Impact(
-        Rank.MISSING if is_unimplemented(symptom) else Rank.BLOCKS, f"{opening} it {WHAT_HAPPENS[case.outcome]}."
-    )
+    is_lone_op = [node.op.is_elementwise for node in verdict.case.program.nodes if node.operands] == [True]
+    rank = Rank.MISSING if is_unimplemented(symptom, is_lone_op) else Rank.BLOCKS
+    return Impact(rank, f"{opening} it {WHAT_HAPPENS[case.outcome]}.")
 
 
 def _error_in(verdict: Verdict[Case], number: int, others: KnownBugs, opening: str) -> Impact | None:

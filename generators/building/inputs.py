@@ -45,7 +45,9 @@ def generate_inputs(program: Program, seed: int, index: int) -> tuple[InputSet, 
     return tuple(make_inputs(program, kind, random) for kind in InputKind)
 
 
-def make_inputs(program: Program, kind: InputKind, random: np.random.Generator, given: Mapping[str, int] | None = None) -> InputSet:
+def make_inputs(
+    program: Program, kind: InputKind, random: np.random.Generator, given: Mapping[str, int] | None = None
+) -> InputSet:
     """The dynamic sizes are drawn, unless they are `given`."""
     sizes = given or _choose_sizes(program, kind, random)
     # One NaN or huge value swamps a whole row of such ops, so a tensor full of them would test little.

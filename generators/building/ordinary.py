@@ -70,7 +70,10 @@ def _if_it_fits(program: Program, axis: int, length: int) -> Program:
 def ordinary_inputs(program: Program) -> tuple[InputSet, ...]:
     """Normal values at a few scales, small integers, and for a function of f32 also positions in a sequence."""
     random = np.random.default_rng(0)
-    sets = [make_inputs(program, InputKind.ORDINARY, random, dict.fromkeys(program.symbols, _LENGTHS[-1])) for _ in range(_SETS)]
+    sets = [
+        make_inputs(program, InputKind.ORDINARY, random, dict.fromkeys(program.symbols, _LENGTHS[-1]))
+        for _ in range(_SETS)
+    ]
     if all(node.op.is_elementwise for node in program.nodes):
         pairs = zip(program.inputs, sets[0], strict=True)
         sets.append(tuple(value.element.cast(random.choice(_INTEGERS, array.shape)) for value, array in pairs))

@@ -16,7 +16,7 @@ from ...corpus.database.similarity import similar_ids
 from ...corpus.database.store import Store
 from ...corpus.finding import Finding
 from ...generators.errors import UserError
-from ..facts import affected_rows, answer_rows, blame_text
+from ..facts import affected_rows, answer_rows, blame_text, cause_listings, explanation_rows
 from ..logs import excerpt
 from ..numbers import witness_rows
 from .bits import bit_rows
@@ -51,6 +51,8 @@ def page(number: int) -> str:
             original_listings=listings_of(original),
             excerpt=excerpt(case.log),
             blame=blame_text(case),
+            explanation=explanation_rows(case),
+            cause_listings=cause_listings(case),
             affected=affected_rows(case),
             answers=answer_rows(case),
             commands=_commands(case),

@@ -4,6 +4,7 @@ from dataclasses import asdict, fields
 
 from flask import request
 
+from ...corpus.cases.explanation import Rank
 from ...corpus.cases.outcomes import KINDS, Status
 from ...corpus.database.queries import OPEN, Order, Selection
 from ...generators.errors import UserError, unknown_name
@@ -11,7 +12,7 @@ from .context import MAX_ID
 
 PAGE_SIZE = 50
 
-_VALID = {"kind": KINDS, "status": (OPEN, *Status), "known": ("yes", "no"), "sort": tuple(Order)}
+_VALID = {"kind": KINDS, "impact": tuple(Rank), "status": (OPEN, *Status), "known": ("yes", "no"), "sort": tuple(Order)}
 
 
 def selection_in_url() -> Selection:

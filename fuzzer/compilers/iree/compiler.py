@@ -46,7 +46,7 @@ from .flags import (
     experimental_among,
     target_flags,
 )
-from .profile import IREE_PROFILE
+from .profile import IREE_PROFILE, LACKS_A_TYPE
 from .releases import RELEASES, flag_in, formats_lacking_in, release_named
 from .runners import runners_for
 from .tuning.process import CONSTRAINTS_FLAG, tuning_in
@@ -182,11 +182,10 @@ class IreeCompiler(Compiler):
         log = failure.log
         if failure.outcome in (Outcome.TIMEOUT, Outcome.UNCHECKED):
             return failure
-        if failure.outcome is Outcome.UNSUPPORTED and SMALL_FLOAT_EMULATION in log:
-            # To ask for a flag that was given is no deliberate refusal.
-            failure = (
-                replace(failure, outcome=Outcome.ERROR) if configuration.has_flag(SMALL_FLOAT_EMULATION) else failure
-            )
+        is_emulating = configuration.has_flag(SMALL_FLOAT_EMULATION)
+        if failure.outcome is Outcome.UNSUPPORTED and is_emulating and re.search(LACKS_A_TYPE, log):
+            # The flag is there so that no type is refused.
+            failure = replace(failure, outcome=Outcome.ERROR)
         if configuration.tuning and _UNREAD_TUNING.search(log):
             return Failure(Outcome.UNCHECKED, f"IREE {self.version} cannot read the tuning spec\n{log}")
         if failure.outcome is Outcome.ERROR and "IR Dump After" not in log:

@@ -1,11 +1,15 @@
 """The freedoms that IREE has. Unless they name another project, paths are under compiler/src/iree/compiler/."""
 
 import platform
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from ....generators.configuration.configuration import Configuration, Frontend
 from ....generators.configuration.targets import Family
+from ....generators.graph import ops
+from ....oracles.budgets import OPENCL_BUDGETS, Budget
 from ....oracles.contracts import Grant
 from ....oracles.freedoms import (
     ABSORBED_ADDITION,
@@ -80,6 +84,16 @@ def _has_matrix_units(configuration: Configuration) -> bool:
 
 def _has_flushing_matrix_units(configuration: Configuration) -> bool:
     return any(unit.flushes for unit in matrix_use(configuration).units)
+
+
+# For a CPU, IREE expands functions into MLIR's polynomials, and promises no accuracy: tests/e2e/math has a tolerance
+# for each function. These are less accurate than OpenCL by design. `exp2` is exp(x ln 2), and that product is rounded.
+_POLYNOMIAL_ULPS = {ops.EXP: 8, ops.EXP2: 128, ops.ATAN: 64, ops.ATAN2: 64}
+_CPU_BUDGETS = OPENCL_BUDGETS | {op: replace(OPENCL_BUDGETS[op], f32=ulps) for op, ulps in _POLYNOMIAL_ULPS.items()}
+
+
+def budgets(configuration: Configuration) -> Mapping[ops.Op, Budget]:
+    return _CPU_BUDGETS if _on_cpu(configuration) else OPENCL_BUDGETS
 
 
 _SOURCE_OF_UNITS = "Codegen/Dialect/GPU/TargetUtils/KnownTargets.cpp; the runtime's builtins/ukernel/arch/arm_64"

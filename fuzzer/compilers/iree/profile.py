@@ -5,9 +5,11 @@ from ....generators.configuration.configuration import Configuration, Frontend
 from ....generators.configuration.targets import TARGETS, Family
 from ....generators.printers.languages import IMPORTED_TORCH, LINALG
 from .flags import SMALL_FLOAT_EMULATION, VARIATIONS
-from .grants import GRANTS, matrix_use
+from .grants import GRANTS, budgets, matrix_use
 from .releases import mlir_in
 
+# Codegen/LLVMGPU/ConvertToROCDL.cpp: each chip converts only its own pair of fp8 types. So do its scaled casts.
+LACKS_A_TYPE = r"types are not supported on (non-)?gfx|'amdgpu\.\w*scaled\w*' op .*FNUZ"
 _FAMILY_NAMES = {Family.CPU: "CPU", Family.ROCM: "ROCm", Family.CUDA: "CUDA"}
 
 
@@ -22,10 +24,10 @@ IREE_PROFILE = Profile(
     tuple(TARGETS.values()),
     (LINALG, IMPORTED_TORCH),
     GRANTS,
+    budgets,
     variations=VARIATIONS,
     refusals=(
-        # Codegen/LLVMGPU/ConvertToROCDL.cpp: each chip converts only its own pair of fp8 types.
-        r"types are not supported on (non-)?gfx",
+        LACKS_A_TYPE,
         # The Flow and Stream dialects: elements narrower than a byte must fill whole ones.
         r"unable to pack to bytes|does not have integral number of total bytes",
     ),

@@ -17,7 +17,7 @@
   const hasStatus = (row, status) => !status || (status === "open" ? openStatuses : [status]).includes(row.status);
   const hasTheRest = (row) =>
     words.every((word) => textOf(row).includes(word)) &&
-    ["kind", "target", "type", "op", "release", "campaign", "known"].every((name) => !wanted(name) || [row[name]].flat().includes(wanted(name)));
+    ["impact", "kind", "target", "type", "op", "release", "campaign", "known"].every((name) => !wanted(name) || [row[name]].flat().includes(wanted(name)));
   const orders = {
     newest: (a, b) => b.first.localeCompare(a.first) || b.id - a.id,
     oldest: (a, b) => a.first.localeCompare(b.first) || a.id - b.id,

@@ -13,6 +13,7 @@ from .....corpus.cases.explanation import Cause, PipelineStage
 from .....corpus.cases.outcomes import OVER_A_CAP
 from .....corpus.cases.reproducer import PASS_FILE, TUNING_FILE
 from .....corpus.signatures.diagnostics import symptom_of
+from .....corpus.signatures.failures import identity_of_failure
 from .....corpus.signatures.symptom import Slack
 from .....generators.configuration.flags import flag_name
 from ....processes.limits import run_limited
@@ -24,21 +25,26 @@ from .tool import Tool
 
 _PIPELINE = re.compile(r'pipeline: "(?:[\w.]+\()*([\w-]+)')
 _LOCATIONS = re.compile(r'^#loc\d* = .*\n| loc\((?:#loc\d*|unknown|"[^"]*":\d+:\d+)\)', re.M)
-_STARTED = re.compile(r"^// -----// IR Dump Before .*?(?:: | \()([\w-]+)", re.M)
-_SERIALISES = "serialize"
+_EVENT = re.compile(r"^// -----// IR Dump (Before|After) .*?(?:: | \()([\w-]+)", re.M)
+_SERIALISES, _RUNS_OTHERS = "serialize", "adaptor"
 
 
 def cause_of_failure(compiler: Tool, inquest: Inquest) -> Cause:
     if inquest.case.outcome in OVER_A_CAP:
         return _cause_of_excess(compiler, inquest)
+    cause = _by_reproducer(compiler, inquest)
+    return replace(cause, identity=identity_of_failure(inquest.case, cause.pass_name) if cause.pass_name else "")
+
+
+def _by_reproducer(compiler: Tool, inquest: Inquest) -> Cause:
     with tempfile.TemporaryDirectory(prefix="lpfuzz-") as name:
         file = Path(name, PASS_FILE)
         asking = (ONE_THREAD, f"--mlir-pass-pipeline-crash-reproducer={file}", "--mlir-pass-pipeline-local-reproducer")
         compiler.invoke(inquest.case.source, inquest.configuration, inquest.limits, *asking)
         written = file.read_text("utf-8", errors="replace") if file.exists() else ""
-    if (found := _PIPELINE.search(written)) is None:
-        name = _last_started(compiler, inquest)
-        evidence = "MLIR writes no reproducer for it." + f" `{name}` is the last pass that starts." * bool(name)
+    if (found := _PIPELINE.search(written)) is None or _RUNS_OTHERS in found[1]:
+        name = _running_at_end(compiler, inquest)
+        evidence = "MLIR's reproducer names no single pass." + f" `{name}` is running at the end." * bool(name)
         return Cause(_stage_of(compiler, inquest, name or ""), name, evidence)
     pass_name, stage = found[1], _stage_of(compiler, inquest, found[1])
     for text in dict.fromkeys((_LOCATIONS.sub("", written), written)):
@@ -56,15 +62,17 @@ def cause_of_failure(compiler: Tool, inquest: Inquest) -> Cause:
 
 
 def _cause_of_excess(compiler: Tool, inquest: Inquest) -> Cause:
-    if (name := _last_started(compiler, inquest)) is None:
-        return Cause(None, None, "The compile reaches its limit before any pass starts.")
+    if (name := _running_at_end(compiler, inquest)) is None:
+        return Cause(None, None, "No pass is running when the compile reaches its limit.")
     evidence = f"`{name}` is running when the compile reaches its limit. An earlier pass may have made that work."
     return Cause(PipelineStage.LLVM if _SERIALISES in name else None, name, evidence)
 
 
-def _last_started(compiler: Tool, inquest: Inquest) -> str | None:
-    log = whole_log(compiler, inquest, ONE_THREAD, "--mlir-print-ir-before-all", "--mlir-print-skip-regions")
-    return next(reversed(_STARTED.findall(log)), None)
+def _running_at_end(compiler: Tool, inquest: Inquest) -> str | None:
+    asking = (ONE_THREAD, "--mlir-print-ir-before-all", "--mlir-print-ir-after-all", "--mlir-print-skip-regions")
+    return next(
+        (name for event, name in _EVENT.findall(whole_log(compiler, inquest, *asking))[-1:] if event == "Before"), None
+    )
 
 
 def _stage_of(compiler: Tool, inquest: Inquest, pass_name: str) -> PipelineStage:

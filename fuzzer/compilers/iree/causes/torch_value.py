@@ -16,7 +16,7 @@ from .stored_value import UnreadableError
 _DTYPES = {0: "uint8", 1: "int8", 2: "int16", 3: "int32", 4: "int64", 5: "float16", 6: "float32", 7: "float64"}
 _DTYPES |= {11: "bool", 15: "bfloat16", 23: "float8_e5m2", 24: "float8_e4m3fn"}
 _DTYPES |= {25: "float8_e5m2fnuz", 26: "float8_e4m3fnuz"}
-_LITERAL_TYPES = {"f16": 5, "f32": 6, "f64": 7, "bf16": 15, "si64": 4, "si32": 3}
+_LITERAL_TYPES = {"f16": 5, "f32": 6, "f64": 7, "bf16": 15, "si64": 4, "si32": 3, "i1": 11}
 
 
 def returned_values(function: Operation, inputs: Sequence[np.ndarray], flushes: bool) -> list[np.ndarray]:
@@ -50,7 +50,9 @@ def _result(op: Operation, operands: list[Any]) -> Any:
             r"dense<([^\[\">]+)> : tensor<((?:\d+x)*)(\w+)>", op.text
         ):
             shape, dtype = [int(size) for size in found[2].split("x")[:-1]], _DTYPES[_LITERAL_TYPES[found[3]]]
-            return torch.full(shape, float(found[1]), dtype=getattr(torch, dtype))
+            return torch.full(
+                shape, float({"true": 1, "false": 0}.get(found[1], found[1])), dtype=getattr(torch, dtype)
+            )
         case ["torch", "aten", name, *overload]:
             function: Any = reduce(getattr, (name, *(overload or ["default"])), torch.ops.aten)
             pairs = zip(function._schema.arguments, operands, strict=True)

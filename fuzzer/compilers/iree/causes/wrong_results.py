@@ -121,11 +121,15 @@ class _Search:
         return result_of(text) is Recheck.PASSES and result_of(flow.decode()) is Recheck.SAME
 
     def _blaming_one_of(self, cures: Sequence[Dump], said: str) -> Cause:
-        """The others only prepare the way. As in delta debugging, the least difference that matters is blamed."""
-        runs = [self._run_that_matters(cure) for cure in cures]
+        """Of two, one prepares the way for the other. As in delta debugging, the smaller difference is blamed."""
+        said += _without(cures)
+        if len(cures) > 2:
+            stages = {cure.stage for cure in cures}
+            return Cause(stages.pop() if len(stages) == 1 else None, None, f"{said} Nothing tells which is at fault.")
+        runs = map(self._run_that_matters, cures)
         blamed = min(runs, key=lambda dump: sum(map(len, change_by(dump, self._texts))))
-        said += _without(cures) + f" Of those, `{blamed.pass_name}` changes the fewest lines." * (len(cures) > 1)
-        return self._blaming(blamed, said, is_proven=False)
+        said += f" `{blamed.pass_name}` changes fewer lines." * (len(cures) > 1)
+        return self._blaming(blamed, f"{said} It may be right itself, and lead a later pass astray.", is_proven=False)
 
     def _run_that_matters(self, cure: Dump) -> Dump:
         """Of a pass that runs several times: the first with which the case fails, when all later ones are left out."""
@@ -150,8 +154,10 @@ class _Search:
     def _no_cure(self) -> str:
         if not self.inquest.has_time():
             return "Time ran out while passes were left out, one at a time."
-        if not self._can_skip:
+        if without(self.compiler, None) is None:
             return "No pass could be left out: that needs a compiler for x86-64 with its symbols."
+        if not self._can_skip:
+            return "It does not fail in one way each time, so leaving out a pass would show nothing."
         return "It passes with no one pass left out."
 
     @cached_property
