@@ -89,6 +89,10 @@ class Finding:
         return self.reproducer.impact and self.reproducer.impact.rank
 
     @property
+    def is_explained(self) -> bool:
+        return self.reproducer.cause is not None and not self.reproducer.cause.is_cut_short
+
+    @property
     def precedence(self) -> tuple[float, ...]:
         """What matters most comes first. `queries.py` sorts alike."""
         harm = self.reproducer.impact.harm if self.reproducer.impact else 0

@@ -14,7 +14,7 @@ from lpfuzz.corpus.cases.case import Failure
 from lpfuzz.corpus.cases.outcomes import Outcome
 from lpfuzz.corpus.database.store import Store
 from lpfuzz.corpus.finding import Discovery
-from lpfuzz.corpus.known_bugs.catalogue import Catalogue, current, entries, number_of
+from lpfuzz.corpus.known_bugs.catalogue import Catalogue, current, entries, every_entry, number_of
 from lpfuzz.corpus.naming import name_of
 from lpfuzz.corpus.signatures.signature import Signature, family_in
 from lpfuzz.fuzzer.compilers.iree.profile import IREE_PROFILE
@@ -29,7 +29,7 @@ PAGE = Path(__file__).parent.parent / "docs" / "catalogue.md"
 def test_every_entry_opens_and_is_on_the_page():
     found, signatures = Catalogue().findings(), [s for each in entries().values() for s in each["signatures"]]
     assert len(found) >= 25 and len(set(signatures)) == len(signatures)
-    assert {each.id for each in found} == set(map(int, re.findall(r"^\| (\d+) \|", PAGE.read_text(), re.M)))
+    assert set(every_entry()) == set(map(int, re.findall(r"^\| (\d+) \|", PAGE.read_text(), re.M)))
     assert all(each.triage.note and each.reproducer.program for each in found)
 
 

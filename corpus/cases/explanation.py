@@ -32,6 +32,7 @@ class Cause:
     """Those of an AMD GPU that computed the wrong element and stored it."""
     identity: str = ""
     """Findings with the same one have one cause. Empty if the experiments are not enough to say so."""
+    is_cut_short: bool = False
 
     def __str__(self) -> str:
         return (

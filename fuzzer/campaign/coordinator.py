@@ -38,6 +38,7 @@ _GRACE_SECONDS = 6
 # A reduction stops this much sooner, to hand in how far it has come.
 _HANDING_IN_SECONDS = 2
 _ENTRIES_PER_UNIT = 8
+_SEARCH_SECONDS = 90
 _SECONDS_BETWEEN_SAMPLES = 15
 _TICK_SECONDS = 0.25
 
@@ -159,6 +160,11 @@ class Campaign:
         comparison = self.progress.comparison
         return list(comparison.regressions.values()) if comparison else self.progress.new_findings
 
+    @property
+    def _search_seconds(self) -> float | None:
+        """A long search for a pass must not keep other failures waiting."""
+        return (0 if self._backlog else _SEARCH_SECONDS) if self._options.explain else None
+
     def _is_past(self, extra_seconds: float) -> bool:
         return self._seconds_left + extra_seconds <= 0
 
@@ -198,7 +204,7 @@ class Campaign:
                 peers = tuple(each.harness for each in self._lanes if each is not lane)
                 seconds = self._seconds_left + _GRACE_SECONDS - _HANDING_IN_SECONDS
                 triage = TriageUnit(lane.harness, lane.known_bugs, case, reduce, peers, lane.unconfirmed, seconds)
-                triage = replace(triage, regressed=self._regressed, explains=self._options.explain)
+                triage = replace(triage, regressed=self._regressed, search_seconds=self._search_seconds)
                 self._triaging[future := executor.submit(triage)] = suspect
             else:
                 return

@@ -24,7 +24,7 @@ from .shared import console, db_option, findings_in, json_option, known_option, 
 def explain(ids: tuple[int, ...], device: str, known: bool, db: Path, as_json: bool, builds: Builds) -> None:
     """Find each finding's cause and impact by experiment, and store them.
 
-    Without an ID, it takes the findings that have no cause yet. Those that turn out to share one are joined.
+    Without an ID, it takes the findings that a campaign had no time for. Those that turn out to share one are joined.
     """
     from ...corpus.database.causes import join_by_cause
     from ...corpus.database.store import Store
@@ -37,7 +37,7 @@ def explain(ids: tuple[int, ...], device: str, known: bool, db: Path, as_json: b
     results = []
     with findings_in(db, known) as store:
         chosen = [store.finding(each) for each in dict.fromkeys(ids)]
-        for finding in chosen or [each for each in store.findings() if known or each.reproducer.cause is None]:
+        for finding in chosen or [each for each in store.findings() if known or not each.is_explained]:
             case, compiler = finding.reproducer, compiler_for(finding.reproducer, builds, is_own_release=True)
             found = compiler if isinstance(compiler, Rechecked) else recheck(case, compiler, device)
             if isinstance(compiler, Rechecked) or found.result is not Recheck.SAME:
@@ -57,4 +57,4 @@ def explain(ids: tuple[int, ...], device: str, known: bool, db: Path, as_json: b
     if as_json:
         print_json([finding_json(each) for each in results])
     elif not results:
-        click.echo(f"{db} has no finding without a cause.")
+        click.echo(f"{db} has no finding left to explain.")

@@ -1,6 +1,7 @@
 """Records what launches execute, to tell afterwards which instructions made a byte of memory."""
 
 from dataclasses import dataclass, field
+from typing import Any, cast
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class Recorder(Monitor, Observer):
 
     def start(self, waves: Waves, first_wave: int) -> None:
         self._batch += 1
-        waves.spaces.memory.observer = waves.scoreboard = self
+        waves.spaces.memory.observer, waves.scoreboard = self, cast(Any, self)
 
     def split(self) -> "Recorder":
         return self

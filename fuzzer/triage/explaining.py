@@ -19,16 +19,27 @@ from ..processes.cpu_time import cpu_seconds_used
 from .impact import impact_of
 from .rechecking import compared
 
-# For leaving out passes, which takes a compile for each.
-_CPU_SECONDS = 90
+# For leaving out passes, which takes a compile and a run for each. The other experiments take a few seconds.
+SEARCH_SECONDS = 300.0
 
 
 def explained(
-    case: Reproducer, harness: Harness, others: KnownBugs, is_called_off: Callable[[], bool] = lambda: False
+    case: Reproducer,
+    harness: Harness,
+    others: KnownBugs,
+    seconds: float = SEARCH_SECONDS,
+    is_called_off: Callable[[], bool] = lambda: False,
 ) -> Reproducer:
     """`others` are the known bugs but this one. What they spoil does not count as its impact."""
-    deadline = cpu_seconds_used() + _CPU_SECONDS
-    cause = _cause_of(case, harness, lambda: cpu_seconds_used() < deadline and not is_called_off())
+    deadline = cpu_seconds_used() + seconds
+
+    def has_time() -> bool:
+        return cpu_seconds_used() < deadline and not is_called_off()
+
+    cause = _cause_of(case, harness, has_time)
+    cause = replace(
+        cause, is_cut_short=bool(case.recipe.runners) and not (cause.pass_name or cause.identity or has_time())
+    )
     # Where memory is badly planned, the op whose result is wrong is only the victim.
     blame = None if case.wrong and cause.stage in (PipelineStage.STREAM, PipelineStage.HOST) else case.blame
     return replace(case, blame=blame, cause=cause, impact=None if is_called_off() else impact_of(case, harness, others))

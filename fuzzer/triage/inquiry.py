@@ -84,7 +84,8 @@ class Inquiry:
     """On the monotonic clock."""
     regressed: frozenset[str] = frozenset()
     """The signatures that the campaign has already shown to be regressions."""
-    explains: bool = False
+    search_seconds: float | None = None
+    """The CPU time for leaving out passes. With None, a finding is not explained at all."""
 
     reduction: Reduction[Any, Any] | None = None
     confirmed: Verdict[Any] | None = None

@@ -201,11 +201,15 @@ def probe(inquiry: Inquiry) -> None:
 def explain(inquiry: Inquiry) -> None:
     """What the campaign's end cuts short is left to `lpfuzz explain`."""
     discovery = inquiry.discovery
-    if not (inquiry.explains and discovery and discovery.reproducer.outcome in KINDS and not discovery.is_flaky):
+    if inquiry.search_seconds is None or not (
+        discovery and discovery.reproducer.outcome in KINDS and not discovery.is_flaky
+    ):
         return
     if inquiry.reduction and _is_news(discovery, inquiry.known_bugs) and not inquiry.is_called_off():
         harness = inquiry.harness_at(TIMEOUT_SHARE_EXPORTED)
-        case = explained(discovery.reproducer, harness, inquiry.known_bugs, inquiry.is_called_off)
+        case = explained(
+            discovery.reproducer, harness, inquiry.known_bugs, inquiry.search_seconds, inquiry.is_called_off
+        )
         if not inquiry.is_called_off():
             signature = discovery.name.signature
             signature = signature if number_of(signature) else signature_with_cause(case.identity) or signature
@@ -248,7 +252,7 @@ class TriageUnit:
     seconds: float = math.inf
     """Until the campaign ends."""
     regressed: frozenset[str] = frozenset()
-    explains: bool = False
+    search_seconds: float | None = None
 
     def __call__(self) -> TriageReport:
         stop_at, started = time.monotonic() + self.seconds, cpu_seconds_used()
@@ -261,7 +265,7 @@ class TriageUnit:
             first = judge(first.attempt, known_bugs)
         inquiry = Inquiry(self.harness, known_bugs, first, self.reduce, self.peers, self.suspect)
         inquiry.stop_at, inquiry.started, inquiry.regressed = stop_at, started, self.regressed
-        inquiry.explains = self.explains
+        inquiry.search_seconds = self.search_seconds
         report = inquiry.go_through(STAGES if first.is_unexplained else ())
         met = (confirmer.by_its_log(confirmer.judge(attempt_of(case))) for case in report.others)
         others = [case for case, verdict in zip(report.others, met, strict=True) if verdict.is_unexplained]

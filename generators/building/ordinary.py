@@ -64,7 +64,9 @@ def _if_it_fits(program: Program, axis: int, length: int) -> Program:
         return program
     sizes = dict.fromkeys(larger.symbols, _LENGTHS[-1])
     elements = max(math.prod(value.type.sized(sizes)) for value in larger.values)
-    return larger if elements <= _MAX_ELEMENTS and work_of(larger, sizes) <= _MAX_WORK else program
+    # Attention's loops count as one nest, though they are two products.
+    most = _MAX_WORK * (4 if any(node.op.form is Form.ATTENTION for node in program.nodes) else 1)
+    return larger if elements <= _MAX_ELEMENTS and work_of(larger, sizes) <= most else program
 
 
 def ordinary_inputs(program: Program) -> tuple[InputSet, ...]:

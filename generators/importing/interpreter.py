@@ -35,7 +35,12 @@ _MAX_STEPS = 1_000_000
 _MAX_DEPTH = 100
 _EXACT_INTEGERS = 2**53
 # They hand on their first operands.
-_BARRIERS = ("hal.tensor.barrier", "util.optimization_barrier", "util.assume.int", "iree_tensor_ext.compute_barrier")
+_BARRIERS = (
+    "hal.tensor.barrier",
+    "util.optimization_barrier",
+    "util.assume.int",
+    *(f"iree_tensor_ext.compute_barrier.{end}" for end in ("start", "end")),
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -249,12 +249,12 @@ class IreeCompiler(Compiler):
             command = [*(self.launcher or [str(self.executable)]), *self.command(configuration)[1:], *flags]
             finished = run_limited(command, folder, limits, _ENVIRONMENT)
             files = (folder / MODULE_FILE, folder / PARAMETERS_FILE)
-            written = Artifact(*(file.read_bytes() if file.exists() else b"" for file in files))
+            module, parameters = (file.read_bytes() if file.exists() else b"" for file in files)
         if self.launcher and finished.status == CANNOT_TRACE:
             raise MachineError(f"Coverage needs to trace the compiler, which is not allowed here. {finished.output}")
         log = finished.output.replace(f"{self.executable.parent}/", "").replace(f"{name}/", "")
         log = without_folders(with_named_frames(log, self.executable))
-        return Finished(finished.status, log, finished.timed_out), written
+        return Finished(finished.status, log, finished.timed_out), Artifact(module, parameters)
 
 
 @cache

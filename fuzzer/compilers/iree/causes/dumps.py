@@ -75,9 +75,8 @@ def change_by(dump: Dump, texts: Sequence[str]) -> tuple[list[str], list[str]]:
     """The lines that its pass took out, and those that it put in."""
     before, after = ([line.strip() for line in text.splitlines()] for text in texts[dump.position : dump.position + 2])
     # Values are numbered anew after each pass.
-    matcher = difflib.SequenceMatcher(
-        None, *([_NAMES.sub("%", line) for line in each] for each in (before, after)), False
-    )
+    old, new = ([_NAMES.sub("%", line) for line in lines] for lines in (before, after))
+    matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
     changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
     return (
         [line for _, start, stop, _, _ in changes for line in before[start:stop]],

@@ -179,7 +179,7 @@ def _target_of(op: Operation) -> str | None:
     """The buffer that it writes."""
     if _STORES.match(op.name):
         return op.operands[1]
-    return op.operands[-1] if op.name.startswith("linalg.") or op.name == "memref.copy" else None
+    return op.operands[-1] if (op.name.startswith("linalg.") and op.body) or op.name == "memref.copy" else None
 
 
 def _plain_name(op: Operation) -> str:

@@ -121,15 +121,20 @@ class _Search:
         return result_of(text) is Recheck.PASSES and result_of(flow.decode()) is Recheck.SAME
 
     def _blaming_one_of(self, cures: Sequence[Dump], said: str) -> Cause:
-        """Of two, one prepares the way for the other. As in delta debugging, the smaller difference is blamed."""
+        """Of two, one prepares the way for the other: that of the earlier stage, or else the one that changes more."""
         said += _without(cures)
         if len(cures) > 2:
             stages = {cure.stage for cure in cures}
             return Cause(stages.pop() if len(stages) == 1 else None, None, f"{said} Nothing tells which is at fault.")
-        runs = map(self._run_that_matters, cures)
-        blamed = min(runs, key=lambda dump: sum(map(len, change_by(dump, self._texts))))
-        said += f" `{blamed.pass_name}` changes fewer lines." * (len(cures) > 1)
-        return self._blaming(blamed, f"{said} It may be right itself, and lead a later pass astray.", is_proven=False)
+        runs, order = list(map(self._run_that_matters, cures)), list(PipelineStage)
+        last = max((run.stage for run in runs), key=order.index)
+        runs = [run for run in runs if run.stage is last]
+        blamed = min(runs, key=lambda run: sum(map(len, change_by(run, self._texts))))
+        reason = "changes fewer lines" if len(runs) > 1 else "is in the later stage"
+        said += f" `{blamed.pass_name}` {reason}." * (len(cures) > 1)
+        return self._blaming(
+            blamed, f"{said} It may still be right itself, and only bring on the bug.", is_proven=False
+        )
 
     def _run_that_matters(self, cure: Dump) -> Dump:
         """Of a pass that runs several times: the first with which the case fails, when all later ones are left out."""
@@ -153,7 +158,7 @@ class _Search:
     @property
     def _no_cure(self) -> str:
         if not self.inquest.has_time():
-            return "Time ran out while passes were left out, one at a time."
+            return "There was no time to leave out each pass in turn."
         if without(self.compiler, None) is None:
             return "No pass could be left out: that needs a compiler for x86-64 with its symbols."
         if not self._can_skip:
@@ -169,11 +174,16 @@ class _Search:
         """The passes without which the case passes, twice. Each is left out wherever it runs."""
         firsts = {dump.pass_class: dump for dump in reversed(among)}
         cures = []
-        for dump in sorted(firsts.values(), key=lambda dump: dump.position) if self._can_skip else ():
+        for dump in (
+            sorted(firsts.values(), key=lambda dump: dump.position)
+            if self.inquest.has_time() and self._can_skip
+            else ()
+        ):
             changed = without(self.compiler, dump.pass_class) if self.inquest.has_time() else None
             if changed and all(self.inquest.result_with(changed, ()) is Recheck.PASSES for _ in range(2)):
                 cures.append(dump)
-        return cures
+        # With some passes untried, the wrong one might be blamed.
+        return cures if self.inquest.has_time() else []
 
     def _alike_until_kernels(self) -> Configuration | None:
         def host_side(configuration: Configuration) -> str:
