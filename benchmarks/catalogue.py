@@ -60,7 +60,7 @@ def entry_for(finding: Finding, store: Store, known: dict[int, Json]) -> Json:
     query = "select signature from findings where id = ?"
     stored = (store.connection.execute(query, [same.id]).fetchone()[0] for same in alike)
     signatures = [signature.partition(FORMERLY)[0] for signature in stored]
-    before = next((entry for entry in known.values() if {*signatures} & {*entry["signatures"]}), {})
+    before = next((entry for entry in known.values() if {*signatures} & {*entry.get("signatures", ())}), {})
     case = finding.reproducer
     return {
         "number": before.get("number") or max(known, default=0) + 1,

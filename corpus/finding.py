@@ -105,8 +105,8 @@ def is_better(candidate: Discovery | Finding, known: Finding) -> bool:
     def rank(found: Discovery | Finding) -> tuple[int, ...]:
         case = found.reproducer
         plainness = (
-            not case.cause,
             not case.probes,
+            not case.cause,
             bool(case.python),
             len(case.configuration.flags),
             len(case.source),

@@ -26,7 +26,7 @@ from ..corpus.signatures.diagnostics import OUT_OF_MEMORY, diagnose
 from ..oracles.expectation import Expectation
 from .facts import affected_rows, answer_rows, blame_text, cause_listings
 from .logs import excerpt
-from .numbers import inline_inputs, input_rows, witness_rows
+from .numbers import inline_inputs, witness_rows
 
 # What an earlier export of the finding may have left, which would mislead beside a smaller case.
 _OPTIONAL_FILE = re.compile(
@@ -74,7 +74,7 @@ def export_files(finding: Finding, profiles: Profiles) -> dict[str, bytes]:
         "marker": diagnose(reproducer.outcome, reproducer.log).marker,
         "out_of_memory": OUT_OF_MEMORY,
         "witness": witness,
-        "witness_rows": [*input_rows(reproducer.inputs), *(row for row in rows if not row[0].startswith("Input"))],
+        "witness_rows": witness_rows(witness, reproducer.inputs) if witness else [],
         "inline": inline_inputs(reproducer.inputs),
         "listings": cause_listings(reproducer),
         "pass_file": PASS_FILE,

@@ -57,10 +57,12 @@ def allowed_values(witness: Witness) -> str:
     return " or ".join(ranges + ["NaN"] * witness.allows_nan)
 
 
-def witness_rows(witness: Witness) -> list[tuple[str, str]]:
+def witness_rows(witness: Witness, whole: InputSet = ()) -> list[tuple[str, str]]:
+    """With `whole`, also the inputs that do not feed the element. The bug may need them all the same."""
+    parts = (part if part.size or not whole else whole[position] for position, part in enumerate(witness.inputs))
     inputs = [
         (f"Input {position} ({element_type_of(each)})", listed(each))
-        for position, each in enumerate(witness.inputs)
+        for position, each in enumerate(parts)
         if each.size
     ]
     return [
@@ -69,11 +71,6 @@ def witness_rows(witness: Witness) -> list[tuple[str, str]]:
         (f"On {witness.compared_with}" if witness.compared_with else "Reference", with_bits(witness.reference)),
         ("Close to that" if witness.compared_with else "Allowed", allowed_values(witness)),
     ]
-
-
-def input_rows(inputs: InputSet) -> list[tuple[str, str]]:
-    """Each input as a whole."""
-    return [(f"Input {position} ({_type_of(array)})", listed(array)) for position, array in enumerate(inputs)]
 
 
 def inline_inputs(inputs: InputSet) -> list[str] | None:

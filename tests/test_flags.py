@@ -128,3 +128,10 @@ def test_a_users_flags_reach_the_compiler(tmp_path):
     options = ["--dtypes", "f32", "--ops", "arithmetic", "--cases", 2, "--db", tmp_path / "db", "--json"]
     result = lpfuzz(*options, "--", "--iree-opt-level=O1")
     assert json.loads(result.stdout)["targets"]["llvm-cpu"]["outcomes"] == {"pass": 2}
+
+
+def test_a_type_that_is_refused_despite_its_emulation_is_an_error(harness_for):
+    harness = harness_for("gfx942", device="none")
+    cast = one_op("truncf", ("8xf16",), to="f8E4M3FN")
+    configurations = (replace(harness.configuration, flags=flags) for flags in ((), (SMALL_FLOAT_EMULATION,)))
+    assert [harness.alone(cast.case(each)).failure.outcome for each in configurations] == ["unsupported", "error"]

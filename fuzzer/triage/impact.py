@@ -43,7 +43,8 @@ def impact_of(case: Reproducer, harness: Harness, others: KnownBugs) -> Impact |
 
     def tried(program: Program, configuration: Configuration) -> tuple[Impact | None, str]:
         """The impact if the bug shows, and otherwise what happens."""
-        grown = Case(configuration, program, ordinary_inputs(program))
+        # A failure seldom depends on values, and a large kernel is slow to emulate.
+        grown = Case(configuration, program, ordinary_inputs(program)[: None if case.wrong else 1])
         verdict = judge(harness.alone(grown), others if case.wrong else KnownBugs())
         flags = " ".join(configuration.flags) or "default flags"
         opening = f"With {flags}, on {' and '.join(dict.fromkeys(str(e.type) for e in program.inputs)) or 'no inputs'},"

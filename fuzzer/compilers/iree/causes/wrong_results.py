@@ -132,9 +132,7 @@ class _Search:
         blamed = min(runs, key=lambda run: sum(map(len, change_by(run, self._texts))))
         reason = "changes fewer lines" if len(runs) > 1 else "is in the later stage"
         said += f" `{blamed.pass_name}` {reason}." * (len(cures) > 1)
-        return self._blaming(
-            blamed, f"{said} It may still be right itself, and only bring on the bug.", is_proven=False
-        )
+        return self._blaming(blamed, f"{said} It may still be right itself, and only bring on the bug.")
 
     def _run_that_matters(self, cure: Dump) -> Dump:
         """Of a pass that runs several times: the first with which the case fails, when all later ones are left out."""
@@ -211,9 +209,9 @@ class _Search:
         said += f" It passes with `{_LLVM_LIMIT}={good}`, and fails once LLVM also runs `{name}`."
         return Cause(PipelineStage.LLVM, name, said.strip(), identity=self._with_ops(name or ""))
 
-    def _blaming(self, dump: Dump, evidence: str, is_proven: bool = True) -> Cause:
+    def _blaming(self, dump: Dump, evidence: str) -> Cause:
         before, after = map(shortened, change_by(dump, self._texts))
-        identity = self._with_ops(dump.pass_name) if is_proven else ""
+        identity = self._with_ops(dump.pass_name)
         return Cause(dump.stage, dump.pass_name, evidence, before=before, after=after, identity=identity)
 
     def _with_ops(self, culprit: str) -> str:
