@@ -103,10 +103,8 @@ class _Search:
         return Cause(None, None, said + self._no_cure)
 
     def _passes_with_copies(self) -> bool:
-        inquest, stop = (
-            self.inquest,
-            (ONE_THREAD, "--compile-to=flow", "--mlir-print-op-generic", "--mlir-print-local-scope"),
-        )
+        inquest = self.inquest
+        stop = (ONE_THREAD, "--compile-to=flow", "--mlir-print-op-generic", "--mlir-print-local-scope")
         flow = self.compiler.invoke(inquest.case.source, inquest.configuration, inquest.limits, *stop)[1]
         text = with_copies(flow.decode(errors="replace"))
         if not (text and self._can_skip and (keeping := without(self.compiler, REMOVES_COPIES))):
@@ -161,7 +159,7 @@ class _Search:
             return "No pass could be left out: that needs a compiler for x86-64 with its symbols."
         if not self._can_skip:
             return "It does not fail in one way each time, so leaving out a pass would show nothing."
-        return "It passes with no one pass left out."
+        return "Leaving out a single pass never makes it pass."
 
     @cached_property
     def _can_skip(self) -> bool:
@@ -170,13 +168,10 @@ class _Search:
 
     def _cures(self, among: Sequence[Dump]) -> list[Dump]:
         """The passes without which the case passes, twice. Each is left out wherever it runs."""
-        firsts = {dump.pass_class: dump for dump in reversed(among)}
-        cures = []
-        for dump in (
-            sorted(firsts.values(), key=lambda dump: dump.position)
-            if self.inquest.has_time() and self._can_skip
-            else ()
-        ):
+        if not (self.inquest.has_time() and self._can_skip):
+            return []
+        firsts, cures = {dump.pass_class: dump for dump in reversed(among)}, []
+        for dump in sorted(firsts.values(), key=lambda dump: dump.position):
             changed = without(self.compiler, dump.pass_class) if self.inquest.has_time() else None
             if changed and all(self.inquest.result_with(changed, ()) is Recheck.PASSES for _ in range(2)):
                 cures.append(dump)
@@ -195,16 +190,19 @@ class _Search:
     def _in_llvm(self, said: str) -> Cause:
         """By LLVM's own bisection, which skips its optional passes from some number on."""
 
-        def passes_with(limit: int) -> bool:
-            return self.inquest.result_with(self.compiler, (f"{_LLVM_LIMIT}={limit}",)) is Recheck.PASSES
+        def result_with(limit: int) -> Recheck:
+            return self.inquest.result_with(self.compiler, (f"{_LLVM_LIMIT}={limit}",))
 
         target = self.inquest.configuration.target
         identity = self._with_ops(f"LLVM for {'aarch64' if target.architecture == 'aarch64' else target.family}")
-        if not passes_with(0):
+        if (result := result_with(0)) is Recheck.SAME:
             said += " It is wrong without LLVM's optional passes too: see instruction selection, and linked routines."
             return Cause(PipelineStage.LLVM, None, said, identity=identity)
+        if result is not Recheck.PASSES:
+            said += " Without LLVM's optional passes it fails in another way, so no pass can be named."
+            return Cause(PipelineStage.LLVM, None, said, identity=identity)
         names = dict(_LLVM_PASS.findall(whole_log(self.compiler, self.inquest, ONE_THREAD, f"{_LLVM_LIMIT}=-1")))
-        good = _last_that(passes_with, max(map(int, names), default=0))
+        good = _last_that(lambda limit: result_with(limit) is Recheck.PASSES, max(map(int, names), default=0))
         name = names.get(str(good + 1))
         said += f" It passes with `{_LLVM_LIMIT}={good}`, and fails once LLVM also runs `{name}`."
         return Cause(PipelineStage.LLVM, name, said.strip(), identity=self._with_ops(name or ""))
