@@ -23,6 +23,8 @@ ANY_ADDRESS_SPACE = 1 << 62
 
 _FAILED_PASS = re.compile(rb"IR Dump After \w+ Failed")
 _HEADING_BYTES = 200
+# A few ticks, which a busy machine may count for another process.
+_CLOCK_SLACK_SECONDS = 0.1
 _OOM_SCORE = Path("/proc/self/oom_score_adj")
 _OOM_SCORE_STEP = 300
 _PR_SET_PDEATHSIG = 1
@@ -126,7 +128,8 @@ def await_end(pid: int, pipe: int, limits: Limits) -> Finished:
     status = os.waitstatus_to_exitcode(ending)
     # The kernel checks the limit against a coarser clock than the one it reports. The limit may have ended a child
     # of the process, and then the process itself only fails.
-    used_up = status != 0 and usage.ru_utime + usage.ru_stime >= (0.9 if status < 0 else 0.99) * limits.cpu_seconds
+    least = (0.9 if status < 0 else 0.99) * limits.cpu_seconds - _CLOCK_SLACK_SECONDS
+    used_up = status != 0 and usage.ru_utime + usage.ru_stime >= least
     return Finished(status, output, timed_out=used_up or trouble is Trouble.HUNG)
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from .....corpus.cases.explanation import Cause, PipelineStage
 from .....corpus.cases.outcomes import Recheck
 from .....corpus.cases.reproducer import SOURCE_STEM
+from .....corpus.signatures.diagnostics import is_hazard, symptom_of
 from .....corpus.signatures.wrong_results import typed_ops
 from .....generators.configuration.configuration import Configuration
 from ...experiments import Inquest
@@ -184,6 +185,9 @@ class _Search:
             _, module = self.compiler.invoke(self.inquest.case.source, configuration, self.inquest.limits, *stop)
             return _TARGETS.sub("", module.decode(errors="replace"))
 
+        # A fault of the process may as well be in the host's code or in the runtime, which differ between targets too.
+        if (failure := self.inquest.case.failure) and not is_hazard(symptom_of(failure)):
+            return None
         own = host_side(self.inquest.configuration)
         return next((other for other in self.inquest.right_on() if own and host_side(other) == own), None)
 
