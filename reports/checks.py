@@ -5,14 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from ..corpus.cases.checked import Checked
-from ..corpus.cases.outcomes import KINDS, Outcome
+from ..corpus.cases.outcomes import KINDS
 from ..corpus.cases.reproducer import Reproducer
 from ..corpus.cases.witness import witness_of
 from ..generators.graph.serialisation import Json
 from ..oracles.expectation import Coverage
+from .dispatches import dispatch_json, dispatch_report, dispatches_text, outcome_text
 from .json_output import witness_json
 from .logs import excerpt
 from .numbers import witness_rows
@@ -36,6 +38,7 @@ def check_json(checked: Checked) -> Json:
         **_coverage_json(checked.coverage),
         "steps": steps and {"values": steps.values, **_coverage_json(steps.coverage)},
         "compared_with": checked.compared_with or None,
+        "dispatches": list(map(dispatch_json, checked.dispatches)),
     }
 
 
@@ -48,22 +51,28 @@ def coverage_text(coverage: Coverage) -> str:
     return f"{counted(coverage.elements, 'element')}, {shares}"
 
 
-def check_report(answers: Sequence[Checked], lines: Sequence[str], origins: Mapping[int, str], db: Path | None) -> Text:
-    parts = [Text("\n").join(_answer(each, lines, origins)) for each in answers]
-    if ids := list(dict.fromkeys(str(each.finding_id) for each in answers if each.finding_id)):
+def check_report(
+    answers: Sequence[Checked], lines: Sequence[str], origins: Mapping[int, str], db: Path | None
+) -> Group:
+    parts: list[RenderableType] = []
+    for checked in answers:
+        parts += dispatch_report(checked.target, checked.dispatches)
+        parts.append(Text("\n").join(_answer(checked, lines, origins)))
+    numbers = (each.finding_id for checked in answers for each in (checked, *checked.dispatches))
+    if ids := list(dict.fromkeys(map(str, filter(None, numbers)))):
         where = f" --db {shlex.quote(str(db))}" if db else ""
         parts.append(Text(f"Next:\n  lpfuzz show {ids[0]}{where}\n  lpfuzz export {' '.join(ids)} -o findings{where}"))
-    return Text("\n\n").join(parts)
+    return Group(*[spaced for part in parts for spaced in (part, "")][:-1])
 
 
 def _answer(checked: Checked, lines: Sequence[str], origins: Mapping[int, str]) -> Iterator[Text]:
-    style = (
-        "bold red" if checked.outcome in KINDS else "bold green" if checked.outcome is Outcome.PASS else "bold yellow"
-    )
     coverage, details = checked.coverage, [str(checked.execution)]
-    if coverage.elements and checked.outcome not in KINDS:
+    if len(checked.dispatches) > 1:
+        details.append(dispatches_text(checked.dispatches))
+    # A model's own results are not judged. Its dispatches' are.
+    if coverage.elements and (coverage.checked or not checked.dispatches[1:]) and checked.outcome not in KINDS:
         details.append(coverage_text(coverage))
-    yield Text.assemble(f"{checked.target}: ", (checked.outcome, style), f" ({'; '.join(details)})")
+    yield Text.assemble(f"{checked.target}: ", outcome_text(checked.outcome), f" ({'; '.join(details)})")
     if checked.title:
         yield Text(f"  Finding {checked.finding_id}: {checked.title}")
     rows = [f"{label}: {text}" for label, text in witness_rows(checked.witness)] if checked.witness else []

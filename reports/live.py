@@ -1,9 +1,14 @@
 """Shows a campaign while it runs: in place on a terminal, and as plain lines anywhere else."""
 
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from rich.console import Console, Group
 from rich.live import Live
+from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
+from rich.progress import Progress as Bar
 from rich.text import Text
 
 from ..corpus.finding import Finding
@@ -61,3 +66,22 @@ def _clock(seconds: float) -> str:
     minutes, second = divmod(round(seconds), 60)
     hours, minute = divmod(minutes, 60)
     return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
+
+
+@contextmanager
+def counting(console: Console, things: str) -> Iterator[Callable[[int, int], None]]:
+    """It gives a function that takes how many are done, and of how many."""
+    shown = time.monotonic()
+
+    def show(done: int, total: int) -> None:
+        nonlocal shown
+        bar.update(task, completed=done, total=total, visible=True, refresh=True)
+        if not console.is_interactive and time.monotonic() - shown >= _SECONDS_BETWEEN_LINES:
+            console.print(f"{done:,} of {total:,} {things}")
+            shown = time.monotonic()
+
+    # A thread that refreshed it would make forks unsafe.
+    columns = (BarColumn(), MofNCompleteColumn(), things, TimeElapsedColumn())
+    with Bar(*columns, console=console, auto_refresh=False, transient=True, disable=not console.is_interactive) as bar:
+        task = bar.add_task(things, visible=False)
+        yield show

@@ -25,7 +25,7 @@ _REASONS_SHOWN = 8
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def findings_table(findings: Sequence[Finding]) -> Table:
@@ -185,10 +185,10 @@ def _remarks(progress: Progress) -> Iterator[str]:
         yield f"lpfuzz itself failed {counted(progress.faults, 'time')}. The database's `faults` table has the details."
 
 
-def plain_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+def plain_table(headers: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> Table:
     table = _table(*headers)
     for row in rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*map(Text.assemble, row))
     return table
 
 

@@ -183,7 +183,7 @@ def test_garbage_is_followed_from_kernel_to_kernel_and_counts_only_in_a_result(h
 def test_irees_topk_races_with_the_fill_of_its_result(harness):
     """One thread fills the result, and all 128 read it, with no barrier between."""
     rows = np.random.default_rng(0).normal(size=(4, 64)).astype(np.float16)
-    failure = run_source(harness, (DATA / "topk-rows.mlir").read_text(), rows)
+    failure = run_source(harness, (DATA / "own" / "topk-f16-rows.mlir").read_text(), rows)
     assert isinstance(failure, Failure) and failure.log.startswith("error: waves race on global memory\n")
 
 

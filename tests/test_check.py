@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.checking import check, notes_of
 from support.command_line import lpfuzz
 from support.mlir_sources import SQUARE
 from support.planted import tampered
@@ -50,16 +51,6 @@ SORTING = """func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
   return %r : tensor<8xf32>
 }
 """
-
-
-def check(text, *arguments):
-    Path("my model.mlir").write_text(text)
-    result = lpfuzz("check", "--json", "my model.mlir", *arguments)
-    return result.exit_code, json.loads(result.stdout) if result.exit_code < 2 else result.stderr
-
-
-def notes_of(answer):
-    return [(each["line"], each["text"]) for each in answer["notes"]]
 
 
 def test_a_programs_own_overflow_passes_and_is_explained():
@@ -115,21 +106,11 @@ def test_a_target_without_a_device_is_not_run():
     assert (status, answer["target"], answer["outcome"]) == (0, "gfx1100", "not-run")
 
 
-@pytest.mark.parametrize(
-    ("declaration", "use", "needs"),
-    [
-        (
-            'util.global private @w = #flow.parameter.named<"model"::"w"> : tensor<2xf16>',
-            "util.global.load @w : tensor<2xf16>",
-            "a parameter archive",
-        ),
-        ("func.func private @mine.w() -> tensor<2xf16>", "call @mine.w() : () -> tensor<2xf16>", "the module mine"),
-    ],
-)
-def test_what_the_host_must_supply_is_no_finding(declaration, use, needs):
+def test_what_the_host_must_supply_is_no_finding():
+    declaration, use = "func.func private @mine.w() -> tensor<2xf16>", "call @mine.w() : () -> tensor<2xf16>"
     text = SQUARE.replace("%r = arith.mulf %x, %x", f"%w = {use}\n  %r = arith.mulf %x, %w")
     status, (answer,) = check(f"{declaration}\n{text}", "--input", "2xf16=1")
-    assert (status, answer["outcome"]) == (0, "unchecked") and needs in notes_of(answer)[0][1]
+    assert (status, answer["outcome"]) == (0, "unchecked") and "the module mine" in notes_of(answer)[0][1]
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,10 @@ STAGES = {
         *("processes", "emulator", "devices", "compilers", "execution", "reduction", "triage", "campaign"),
         *("checking", "bundles", "commands", "cli"),
     ],
-    "corpus": ["profile", "cases", "code_map", "tally", "finding", "signatures", "known_bugs", "naming", "database"],
+    "corpus": [
+        *("profile", "cases", "code_map", "kept", "tally", "finding", "signatures", "known_bugs", "naming"),
+        "database",
+    ],
 }
 # A released name stays importable from where it was.
 FORWARDING = {"fuzzer.devices.flydsl_host"}

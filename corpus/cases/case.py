@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self, TypeVar
 
 import numpy as np
@@ -31,6 +32,15 @@ class Failure:
     """Which call failed, if the program failed while it ran."""
 
 
+@dataclass(frozen=True)
+class Archive:
+    """A file of weights, which a module loads when it starts."""
+
+    scope: str
+    path: Path
+    format: str
+
+
 class CannotRunError(Exception):
     """Why a function that compiles cannot be called."""
 
@@ -50,6 +60,15 @@ class AnyCase(ABC):
     @property
     def function(self) -> str:
         return ENTRY_POINT
+
+    @property
+    def archives(self) -> tuple[Archive, ...]:
+        return ()
+
+    @property
+    def has_state(self) -> bool:
+        """Whether one call can change what the next computes."""
+        return False
 
     @property
     def is_fully_known(self) -> bool:

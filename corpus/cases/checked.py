@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ...oracles.expectation import Coverage
+from ...oracles.headroom import Headroom
 from .outcomes import Execution, Outcome
 from .witness import Witness
 
@@ -23,6 +24,27 @@ class Steps:
 
 
 @dataclass(frozen=True, eq=False)
+class CheckedDispatch:
+    name: str
+    line: int | None
+    outcome: Outcome
+    remark: str = ""
+    """Why it failed, or was not judged."""
+    witness: Witness | None = None
+    overflow: Note | None = None
+    """Where it makes a NaN or an infinity from finite values, as the program says."""
+    headroom: tuple[Headroom, ...] = ()
+    is_departure: bool = False
+    """Whether it is wrong only by a rounding that the compiler drops. `remark` says which."""
+    is_cut: bool = False
+    """Whether it is an op that fails before dispatches are formed."""
+    layer: str = ""
+    """The module of a torch model that it belongs to, or else where its line came from."""
+    title: str = ""
+    finding_id: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Checked:
     target: str
     outcome: Outcome
@@ -37,3 +59,4 @@ class Checked:
     """The target whose results it differs from, if no oracle backs the mismatch."""
     title: str = ""
     finding_id: int | None = None
+    dispatches: tuple[CheckedDispatch, ...] = ()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...generators.graph.axes import axis_classes, axis_labels
+from ...generators.graph.axes import axis_classes, joining_classes
 from ...generators.graph.program import InputSet, Program, assemble
 from .reproducer import ElementIndex, Reproducer, Result
 
@@ -50,16 +50,7 @@ def _feeding_inputs(program: Program, inputs: InputSet, position: int, index: tu
     cone = assemble(program.nodes, [result])
     classes = axis_classes(cone.inputs, cone.nodes)
     # An axis that some op reduces feeds the element as a whole, even if the result has it too.
-    reduced = {
-        each
-        for node in cone.nodes
-        for operand in node.operands
-        for each in classes[operand]
-        if classes[operand].count(each) > 1 or classes[node.result].count(each) != 1
-    }
-    for node in cone.nodes:
-        labels = axis_labels(node)
-        reduced.update(classes[node.result][labels.result.index(each)] for each in labels.mixed)
+    reduced = joining_classes(cone.nodes, classes)
     fixed = {each: at for each, at in zip(classes[result], index, strict=True) if each not in reduced}
     return tuple(
         array[*(fixed.get(each, slice(None)) for each in classes[value]), ...]

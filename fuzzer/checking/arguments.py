@@ -7,13 +7,14 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class CheckArguments:
     file: str
-    target: Sequence[str]
-    inputs: Sequence[str]
-    function: str | None
-    iree: str | None
-    device: str
-    strict: bool
-    seed: int
-    timeout: int | None
-    memory: int | None
-    flags: Sequence[str]
+    target: Sequence[str] = ()
+    inputs: Sequence[str] = ()
+    parameters: Sequence[str] = ()
+    function: str | None = None
+    iree: str | None = None
+    device: str = "auto"
+    strict: bool = False
+    seed: int = 0
+    timeout: int | None = None
+    memory: int | None = None
+    flags: Sequence[str] = ()

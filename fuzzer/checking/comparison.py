@@ -18,7 +18,7 @@ from ...oracles.expectation import Expectation
 from ..execution.harness import Harness, Pack
 from ..execution.source_case import SourceCase
 from ..execution.verdict import Verdict, judge
-from .distances import close_to, is_gross
+from .distances import GROSS, close_to, is_gross
 from .stepwise import Inspection
 
 # A result that jumps, as an argmax does at a tie, can differ grossly with no bug. To find those, the inputs are
@@ -28,11 +28,13 @@ _NUDGES, _NUDGE_SHARE, _MARGIN = 8, 2.0**-6, 2
 
 @dataclass(frozen=True, eq=False)
 class ComparedCase(SourceCase):
-    """Some of its results are held to those of another target."""
+    """Some of its results are held to those of another target, or of another way to run it."""
 
     peer: str = ""
     theirs: Mapping[int, np.ndarray] = field(default_factory=dict)
     """By the position of the result."""
+    share: float = GROSS
+    """Of their magnitude, how far its own may be from them."""
 
     @property
     def compared_with(self) -> str:
@@ -43,12 +45,24 @@ class ComparedCase(SourceCase):
 
     def allowed(self, inputs: InputSet, outputs: Outputs | None, contract: Contract) -> tuple[Expectation, ...]:
         known = super().allowed(inputs, outputs, contract)
-        return tuple(close_to(self.theirs[at]) if at in self.theirs else own for at, own in enumerate(known))
+        return tuple(
+            close_to(self.theirs[at], self.share) if at in self.theirs else own for at, own in enumerate(known)
+        )
+
+
+def held_to(
+    whole: Verdict[SourceCase], peer: str, theirs: Mapping[int, np.ndarray], share: float = GROSS
+) -> Verdict[SourceCase]:
+    case = ComparedCase(
+        whole.case.configuration, whole.case.sample.with_inputs(whole.inputs), None, peer, theirs, share
+    )
+    return judge(replace(whole.narrowed().attempt, case=case), KnownBugs())
 
 
 def compared(harness: Harness, own: Inspection, inspections: Sequence[Inspection]) -> Inspection:
     """With a note for each other target, and a mismatch if it differs grossly and is the likelier to be wrong."""
-    if own.whole.outputs is None or own.outcome is not Outcome.UNCHECKED:
+    # A deep model's roundings drift apart by more than any fixed share.
+    if own.whole.outputs is None or own.outcome is not Outcome.UNCHECKED or own.whole.case.sample.is_model:
         return own
     running = [found for found in inspections if found.whole.outputs and found.outcome not in KINDS]
     if len(running) < 2:
@@ -60,9 +74,7 @@ def compared(harness: Harness, own: Inspection, inspections: Sequence[Inspection
         text, theirs = _difference(harness, own.whole, peer.whole)
         found = replace(found, notes=(*found.notes, Note(None, text)))
         if theirs and found.outcome is Outcome.UNCHECKED and _suspicion(own, running) > _suspicion(peer, running):
-            sample, label = own.whole.case.sample.with_inputs(own.whole.inputs), peer.whole.case.configuration.label
-            case = ComparedCase(own.whole.case.configuration, sample, peer=label, theirs=theirs)
-            verdict = judge(replace(own.whole.narrowed().attempt, case=case), KnownBugs())
+            verdict = held_to(own.whole, peer.whole.case.configuration.label, theirs)
             found = replace(found, outcome=verdict.outcome, telling=verdict) if verdict.wrong else found
     return found
 

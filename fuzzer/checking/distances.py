@@ -9,7 +9,7 @@ from ...oracles.expectation import Expectation
 # A value is near the reference within so many ulps. That is kept between these two shares of its magnitude.
 _NEAR_ULPS, _NEAR_LEAST, _NEAR_MOST = 4, 2.0**-10, 1 / 32
 # A difference is gross beyond this share of the element's magnitude, or of its tensor's typical one.
-_GROSS = 1 / 4
+GROSS = 1 / 4
 
 
 def typical_magnitude(array: np.ndarray) -> float:
@@ -28,14 +28,14 @@ def is_near(actual: np.ndarray, reference: np.ndarray) -> bool:
     return bool((np.abs(numbers - wanted) <= allowance).all())
 
 
-def close_to(array: np.ndarray) -> Expectation:
+def close_to(array: np.ndarray, share: float = GROSS) -> Expectation:
     """What is not finite there says nothing, since the other side may be the right one."""
     element, numbers = element_type_of(array), to_f64(array)
     if not isinstance(element, FloatFormat):
         return Expectation(element, element.ordinals(array)[None], element.ordinals(array)[None], np.isnan(numbers))
     is_finite = np.isfinite(numbers)
     numbers = np.where(is_finite, numbers, 0.0)
-    slack = _GROSS * np.maximum(np.abs(numbers), typical_magnitude(array))
+    slack = share * np.maximum(np.abs(numbers), typical_magnitude(array))
     near = AllowedSet.between(numbers - slack, numbers + slack)
     return Expectation.of(union(near.only_where(is_finite), AllowedSet.anything(~is_finite)), element)
 

@@ -5,8 +5,6 @@ import io
 import json
 import re
 import sys
-import warnings
-import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,23 +14,19 @@ from typing import Any
 from ...corpus.cases.documents import reproducer_from_json
 from ...corpus.cases.reproducer import Reproducer
 from ...generators.errors import UserError
-from ...generators.formats import element_type_of
 from ...generators.graph.program import InputSet
 from ...generators.importing.bindings import ir
 from ...generators.importing.functions import parse
 from ...generators.importing.locations import without_locations
-from ...generators.printers.torch_import import load_torch, require_torch
-from ...oracles.eager import as_numpy
 from ..compilers.table import profile_of
+from .snapshots import Snapshot, require_one_module, snapshot_in
+from .torch_archive import TorchModel, read_archive
 
 MAX_FILE_BYTES = 2 << 30
 ELIDED_FLOAT = 0.03125
 
 _BYTECODE, _ZIP = b"ML\xefR", b"PK\x03\x04"
 _SNIFFED_BYTES = 4096
-# Another op's decomposition ends in these, where no mutation may remain.
-_MUTATING = ("_native_batch_norm_legit",)
-_LACKING_OP = re.compile(r'torch\.operator "torch\.aten\.(\w+)')
 _ELIDED = re.compile(
     r"(?P<op>arith\.constant +)?dense_resource<__elided__>(?P<type>\s*:\s*tensor<(\d+x)*(?P<float>b?f)?)"
 )
@@ -48,10 +42,23 @@ class UserFile:
     has_elided_weights: bool = False
     inputs: InputSet | None = None
     case: Reproducer | None = None
+    model: TorchModel | None = None
+    snapshot: Snapshot | None = None
+    """The part of a log that `text` is."""
+    parts: tuple["UserFile", ...] = ()
+    """Of a folder."""
+
+    def layer_at(self, line: int | None) -> str:
+        return (self.model.layers if self.model else self.origins).get(line or 0, "")
 
 
 def read_program(name: str) -> UserFile:
     """`-` is standard input."""
+    if name != "-" and Path(name).is_dir():
+        paths = sorted(path for path in Path(name).iterdir() if path.suffix in (".mlir", ".mlirbc") and path.is_file())
+        if not paths:
+            raise UserError(f"The folder {name} holds no .mlir file.")
+        return UserFile(name, "", parts=tuple(read_program(str(path)) for path in paths))
     is_file = name != "-" and Path(name).is_file()
     if is_file and Path(name).stat().st_size > MAX_FILE_BYTES:
         raise _too_large(name)
@@ -63,7 +70,8 @@ def read_program(name: str) -> UserFile:
     if len(data) > MAX_FILE_BYTES:
         raise _too_large(name)
     if data.startswith(_ZIP):
-        return _from_torch_archive(name, data)
+        model = read_archive(name, io.BytesIO(data))
+        return UserFile(name, model.text, model.origins, inputs=model.inputs, model=model)
     if data.startswith(_BYTECODE):
         return _from_text(name, _printed(_parsed_bytecode(name, data)))
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -86,11 +94,14 @@ def _from_text(name: str, text: str) -> UserFile:
 
     text, origins = without_locations(text)
     text, count = _ELIDED.subn(stand_in, text) if "__elided__" in text else (text, 0)
+    if snapshot := snapshot_in(name, text):
+        return UserFile(name, snapshot.text, origins, count > 0, snapshot=snapshot)
+    require_one_module(name, text)
     return UserFile(name, text, origins, count > 0)
 
 
 def _too_large(name: str) -> UserError:
-    advice = "Elide its weights first: iree-opt --mlir-elide-resource-strings-if-larger=1024"
+    advice = "Give its weights with --parameters, or elide them: iree-opt --mlir-elide-resource-strings-if-larger=1024"
     return UserError(f"{name} is larger than {MAX_FILE_BYTES >> 30} GiB, the most that lpfuzz reads. {advice}")
 
 
@@ -119,45 +130,3 @@ def _from_case(name: str, text: str) -> UserFile:
         raise UserError(f"{name} is a case for {title}. `check` and `reduce` are for IREE.")
     has_inputs = bool(case.program or case.recipe.runners)
     return UserFile(name, case.source, inputs=case.inputs if has_inputs else None, case=case)
-
-
-def _from_torch_archive(name: str, data: bytes) -> UserFile:
-    try:
-        entries = zipfile.ZipFile(io.BytesIO(data)).namelist()
-    except zipfile.BadZipFile as error:
-        raise UserError(f"{name} is a damaged archive: {error}.") from None
-    if not any(each.endswith(("/models/model.json", "serialized_exported_program.json")) for each in entries):
-        raise UserError(f"{name} is an archive, but not one that torch.export.save wrote.")
-    require_torch()
-    torch = load_torch()
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            loaded = torch.export.load(io.BytesIO(data))
-            text = _imported(loaded)
-    except Exception as error:
-        raise UserError(f"IREE's importer cannot take {name}: {type(error).__name__}: {error}") from None
-    examples = torch.utils._pytree.tree_leaves(loaded.example_inputs or ())
-    try:
-        inputs = tuple(as_numpy(each) for each in examples if isinstance(each, torch.Tensor))
-        list(map(element_type_of, inputs))
-    except (KeyError, TypeError):
-        inputs = ()
-    return UserFile(name, *without_locations(text), inputs=inputs or None)
-
-
-def _imported(exported: Any) -> str:
-    """Only the ops that the torch dialect lacks are decomposed, as they would be on any way into IREE."""
-    from iree.compiler.extras.fx_importer import FxImporter
-    from torch._decomp import get_decompositions
-
-    aten, lacking = load_torch().ops.aten, set[str]()
-    while True:
-        importer = FxImporter()
-        # This also takes out mutation and restores what the importer needs after loading.
-        table = get_decompositions([getattr(aten, each) for each in (*lacking, *_MUTATING)])
-        importer.import_frozen_program(exported.run_decompositions(dict(table)))
-        text = _printed(importer.module)
-        if (found := set(_LACKING_OP.findall(text))) <= lacking:
-            return text
-        lacking |= found

@@ -17,7 +17,7 @@ from ..execution.source_case import SourceCase
 from ..execution.verdict import Verdict
 from ..reduction.mlir.edits import count_ops, measure
 from ..triage.inquiry import TIMEOUT_SHARE_EXPORTED, Inquiry
-from ..triage.source_stages import move_to_graph, reduce_source
+from ..triage.source_stages import make_plain, move_to_graph, reduce_source
 from ..triage.stages import confirm, reduce_ops, simplify
 from .notes import notes_on
 from .requests import Request
@@ -73,7 +73,7 @@ def minimise(request: Request, output: Output, tell: Callable[[str], None]) -> N
     )
     # A graph can also be cropped to its wrong element. A failure is best shown in the user's own words.
     moving = [move_to_graph] if found.telling.wrong or request.sample.graph else []
-    inquiry.go_through((reduce_source, *moving, confirm, reduce_ops, simplify))
+    inquiry.go_through((make_plain, reduce_source, *moving, confirm, reduce_ops, simplify))
     if inquiry.graph:
         output.keep(reproducer_of(inquiry.best, inquiry.harness_at(TIMEOUT_SHARE_EXPORTED)))
     if inquiry.is_flaky:

@@ -1,20 +1,18 @@
 """What `check` says beside a verdict: what it trusted or left out, and where the program itself overflows."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from ...corpus.cases.checked import Note
-from ...corpus.cases.outcomes import KINDS
-from ...generators.formats import FloatFormat, to_f64
+from ...corpus.cases.outcomes import KINDS, Outcome
+from ...generators.formats import to_f64
 from ...generators.graph.nodes import TensorType
-from ...oracles.overflow import first_overflow
 from ...oracles.reference import reference_values
 from ...reports.terminal import counted
-from ..execution.source_case import SourceCase
 from ..execution.source_inputs import DYNAMIC_SIZE
 from ..execution.user_source import Sample
+from .overflows import overflow_in
 from .stepwise import Inspection
 
 
@@ -25,15 +23,31 @@ def notes_on(found: Inspection) -> Iterator[Note]:
     if attempt.cannot_run:
         yield Note(None, f"It compiles, and was not run: {attempt.cannot_run}.")
     if attempt.outputs:
-        yield from (*_on_meaning(case), *found.notes, *_on_overflow(found))
-        if case.sample.inputs is None and case.sample.signature.arguments:
-            yield _on_inputs(case.sample)
+        yield from _on_meaning(found)
+    yield from (*found.notes, *_on_dispatches(found))
+    is_whole = attempt.outputs and case.is_fully_known
+    yield from _on_overflow(found) if is_whole or not found.dispatches[1:] else _on_overflow_in_dispatches(found)
+    if attempt.outputs and case.sample.inputs is None and case.sample.signature.arguments:
+        yield _on_inputs(case.sample)
 
 
-def _on_meaning(case: SourceCase) -> Iterator[Note]:
-    if dialects := case.sample.trusted_dialects:
+def _on_dispatches(found: Inspection) -> Iterator[Note]:
+    rows = [dispatch.row for dispatch in found.dispatches]
+    if cuts := sum(row.is_cut for row in rows):
+        yield Note(None, f"To judge the rest, {counted(cuts, 'op')} that IREE does not compile had to be cut out.")
+    wrong = sorted((row for row in rows if row.witness), key=lambda row: row.is_departure)
+    if wrong and not found.blamed_line:
+        beyond = " by more than a dropped rounding" * (wrong[-1].is_departure and not wrong[0].is_departure)
+        yield Note(wrong[0].line, f"The first dispatch that is wrong{beyond} is {wrong[0].name}.")
+
+
+def _on_meaning(found: Inspection) -> Iterator[Note]:
+    case = found.whole.case
+    if found.is_vouched_for and not found.agrees_with_eager:
+        yield Note(None, "IREE's passes that come before its dispatches were trusted: a bug in them would not show.")
+    elif not found.agrees_with_eager and (dialects := case.sample.trusted_dialects):
         yield Note(None, f"IREE's own {' and '.join(dialects)} conversion was trusted: a bug in it would not show.")
-    for unknown in case.unknowns:
+    for unknown in () if found.is_vouched_for or case.sample.is_model else case.unknowns:
         yield Note(unknown.line, f"The oracle lacks {unknown.what}, so what depends on it is not judged.")
 
 
@@ -41,7 +55,12 @@ def _on_overflow(found: Inspection) -> Iterator[Note]:
     whole, case = found.whole, found.whole.case
     is_given = case.sample.inputs is not None
     # Generated special values are meant to overflow, so only the first set, or the user's own, is explained.
-    if whole.outputs is None or (program := case.imported.program) is None or (whole.wrong and not is_given):
+    if (
+        whole.attempt.outputs is None
+        or whole.outputs is None
+        or (program := case.imported.program) is None
+        or (whole.wrong and not is_given)
+    ):
         return
     values = reference_values(program, case.imported.inputs_from(whole.inputs), case.configuration.frontend)
     pairs = [
@@ -57,21 +76,19 @@ def _on_overflow(found: Inspection) -> Iterator[Note]:
         verdict = f"The compiler disagrees with the reference on {counted(differing, 'non-finite result')}."
     else:
         verdict = f"The compiler differs from the reference on {counted(differing, 'result')}, as other roundings may."
-    if (overflow := first_overflow(program, values)) is None:
-        if differing:
-            yield Note(None, f"The program itself makes no NaN or infinity from finite values. {verdict}")
-        return
-    place, element = case.imported.places[overflow.node.result], overflow.node.result.element
-    assert isinstance(element, FloatFormat)
-    if overflow.exact is not None and math.isfinite(overflow.exact):
-        cause = f"{abs(overflow.exact):.9g} exceeds {element.largest:.9g}, the largest {element}"
-    elif overflow.operands:
-        cause = f"it is {overflow.node.op}({', '.join(f'{each:.9g}' for each in overflow.operands)})"
-    else:
-        cause = f"a value inside {overflow.node.op} exceeds {element.largest:.9g}, the largest {element}"
-    made = "NaN" if math.isnan(overflow.result) else "infinity"
-    where = f"in {overflow.elements:,} of {values[overflow.node.result].size:,} elements"
-    yield Note(place.line, f"The program itself first makes {made} here, {where}: {cause}. {verdict}")
+    if overflow := overflow_in(case.imported, values):
+        yield Note(overflow.line, f"{overflow.text} {verdict}")
+    elif differing:
+        yield Note(None, f"The program itself makes no NaN or infinity from finite values. {verdict}")
+
+
+def _on_overflow_in_dispatches(found: Inspection) -> Iterator[Note]:
+    for at, dispatch in enumerate(found.dispatches):
+        if overflow := dispatch.row.overflow:
+            is_cleared = all(each.row.outcome is Outcome.PASS for each in found.dispatches[: at + 1])
+            verdict = " Every dispatch up to here is right, so the compiler is not to blame." * is_cleared
+            yield Note(overflow.line, overflow.text + verdict)
+            return
 
 
 def _on_inputs(sample: Sample) -> Note:

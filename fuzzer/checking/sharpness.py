@@ -23,8 +23,8 @@ _FEW_VALUES, _NARROW = 3, 1 / 32
 
 def blunt_results(verdict: Verdict[SourceCase]) -> list[int]:
     """The positions of the results that the oracle knows, and that no input set makes sharp."""
-    case, program = verdict.case, verdict.case.imported.program
-    if program is None or verdict.attempt.outputs is None:
+    case = verdict.case
+    if verdict.attempt.outputs is None or (program := case.imported.program) is None:
         return []
     summed = _made_by_sums(program, restarts=program.results if case.copy_of else ())
     # A NaN that generated inputs happen to make hides a fault. One that the user's inputs make is the answer.

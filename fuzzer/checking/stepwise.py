@@ -21,6 +21,7 @@ from ..execution.source_case import SourceCase
 from ..execution.source_inputs import sums_in
 from ..execution.user_source import Sample
 from ..execution.verdict import Verdict, judge
+from .dispatches.kernels import JudgedDispatch
 from .distances import is_gross
 from .sharpness import blunt_results, unproven_steps
 
@@ -38,6 +39,10 @@ class Inspection:
     blamed_line: int | None = None
     notes: tuple[Note, ...] = ()
     steps: Steps | None = None
+    dispatches: tuple[JudgedDispatch, ...] = ()
+    is_vouched_for: bool = False
+    """Whether it passes by its dispatches alone."""
+    agrees_with_eager: bool = False
 
 
 def inspect(harness: Harness, sample: Sample) -> Inspection:
@@ -58,7 +63,7 @@ def inspect(harness: Harness, sample: Sample) -> Inspection:
 def _with_steps(harness: Harness, found: Inspection) -> Inspection:
     whole, case, sample = found.whole, found.whole.case, found.whole.case.sample
     assert whole.outputs and case.imported.program
-    exposure = None if sample.graph else exposed(sample.text, case.function)
+    exposure = None if sample.graph or sample.plain else exposed(sample.text, case.function)
     if exposure is None:
         return found
     steps = whole

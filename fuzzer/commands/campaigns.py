@@ -151,6 +151,7 @@ class CampaignArguments:
     baseline: str | None = None
     coverage: bool | None = False
     no_guide: bool = False
+    no_seeds: bool = False
     aim: re.Pattern[str] | None = None
 
     @property
@@ -196,6 +197,7 @@ class CampaignArguments:
             catalogue={None: CatalogueUse.AS_NEEDED, True: CatalogueUse.WHOLE, False: CatalogueUse.NONE}[self.known],
             size=Size(self.size),
             guide=not self.no_guide,
+            seeds=not self.no_seeds,
             explain=not self.no_explain,
         )
 

@@ -12,14 +12,26 @@ from ...generators.errors import UserError
 from ..checking.arguments import CheckArguments
 from ..processes.scratch import using_scratch
 from .campaigns import device_option
-from .shared import DEFAULT_DB, db_option, iree_option, json_option, open_store, print_json, print_rich, with_options
+from .shared import (
+    DEFAULT_DB,
+    console,
+    db_option,
+    iree_option,
+    json_option,
+    open_store,
+    parameters_option,
+    print_json,
+    print_rich,
+    with_options,
+)
 
 _OPTIONS = (
-    click.argument("file", type=click.Path(dir_okay=False, exists=True, allow_dash=True)),
+    click.argument("file", type=click.Path(exists=True, allow_dash=True)),
     click.option("--target", multiple=True, metavar="T", help="Default: what the flags select, or llvm-cpu."),
     click.option(
         "--input", "inputs", multiple=True, metavar="SPEC", help="As for iree-run-module. Default: generated."
     ),
+    parameters_option,
     click.option("--function", metavar="NAME", help="The entry. Default: main, or the only public function."),
     iree_option,
     device_option("none"),
@@ -49,12 +61,13 @@ def _tell(text: str) -> None:
 def check(no_reduce: bool, db: Path, as_json: bool, **arguments: Any) -> None:
     """Compile, run and judge your own program.
 
-    FILE is MLIR as text or bytecode, a torch.export archive, or an exported case.json. `-` is standard input.
-    Exits 1 if it fails on any target.
+    FILE is MLIR as text or bytecode, a torch.export archive, a dump of a dispatch or a folder of them, or an
+    exported case.json. `-` is standard input. Exits 1 if it fails on any target.
     """
     from ...corpus.cases.outcomes import KINDS
     from ...reports.checks import check_json, check_report
-    from ..checking.check import check_targets
+    from ...reports.live import counting
+    from ..checking.check import Filing, check_targets
     from ..checking.requests import explained, prepare
 
     if db.exists() or not db.parent.is_dir():
@@ -63,7 +76,8 @@ def check(no_reduce: bool, db: Path, as_json: bool, **arguments: Any) -> None:
             pass
     request = prepare(CheckArguments(**arguments))
     with explained(request):
-        answers = check_targets(request, not no_reduce, partial(open_store, db, create=True), _tell)
+        filing = Filing(partial(open_store, db, create=True), not no_reduce)
+        answers = check_targets(request, filing, _tell, partial(counting, console(stderr=True), "dispatches"))
     lines = request.file.text.split("\n")
     db_given = None if db == DEFAULT_DB else db
     print_rich(check_report(answers, lines, request.file.origins, db_given), stderr=as_json)

@@ -58,6 +58,14 @@ def findings_in(db: Path, known: bool) -> Iterator["Store | Catalogue"]:
         yield source
 
 
+parameters_option = click.option(
+    "--parameters",
+    multiple=True,
+    metavar="[SCOPE=]FILE",
+    help="Weights: .irpa, .safetensors or .gguf, or a folder of them. Default: generated.",
+)
+
+
 def print_json(document: Any) -> None:
     click.echo(json.dumps(document, indent=2, allow_nan=False))
 

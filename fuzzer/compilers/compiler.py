@@ -118,6 +118,10 @@ class Compiler(ABC):
         """A legal one for a kernel of the source, if it has any: drawn by these choices, or the nearest to this."""
         return None
 
+    def dispatches_of(self, source: Source, configuration: Configuration, limits: Limits) -> str | Failure:
+        """The module once it is cut into dispatches, in IREE's `flow` dialect. Empty if it cannot show that."""
+        return ""
+
     def code_map(self) -> CodeMap:
         """Raises MachineError, with the reason, if its coverage cannot be measured."""
         raise MachineError(f"lpfuzz cannot measure the coverage of --compiler {self.name}.")

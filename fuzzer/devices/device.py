@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ...corpus.cases.case import Failure, Outputs
+from ...corpus.cases.case import Archive, Failure, Outputs
 from ...corpus.cases.outcomes import Execution
 from ...generators.graph.nodes import TensorType
 from ...generators.graph.program import InputSet
@@ -21,6 +21,8 @@ class Artifact:
     """An IREE parameter archive, if the module loads its weights from one."""
     log: str = field(default="", compare=False)
     """The compiler's, if it printed an error and yet succeeded."""
+    archives: tuple[Archive, ...] = ()
+    """The user's files of weights."""
 
 
 @dataclass(frozen=True)

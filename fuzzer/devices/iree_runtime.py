@@ -9,9 +9,9 @@ import numpy as np
 
 from ...corpus.cases.case import Failure, Outputs
 from ...corpus.cases.outcomes import Outcome
-from ...corpus.cases.reproducer import PARAMETERS_SCOPE
 from ...generators.errors import MachineError
 from ...generators.formats import element_type_of
+from .archives import STATUSES, Parameters, parameters_module
 from .device import Call
 
 # The values of iree_hal_element_type_t. The bindings of early releases have no names for some.
@@ -30,9 +30,6 @@ _HAL_TYPES = {
     "f8E4M3FNUZ": 0x27000008,
 }
 
-# The runtime raises each of these for some status code.
-_STATUSES = (RuntimeError, ValueError, IndexError, NotImplementedError)
-
 
 class Batching(Protocol):
     """A device that can do the work of several calls at once."""
@@ -48,7 +45,7 @@ def invoke(
     calls: Sequence[Call],
     check: Callable[[Outputs], Failure | None] = lambda _: None,
     imports: Sequence[Any] = (),
-    parameters: bytes = b"",
+    parameters: Parameters = b"",
     batching: Batching | None = None,
 ) -> list[Outputs] | Failure:
     """`check` is asked with each call's outputs whether something went wrong that the runtime does not know of.
@@ -60,9 +57,9 @@ def invoke(
     outputs: list[Outputs] = []
     try:
         loaded = runtime.VmModule.copy_buffer(config.vm_instance, module)
-        weights = [_parameters_module(runtime, config.vm_instance, parameters)] if parameters else []
+        weights = [parameters_module(runtime, config.vm_instance, parameters)] if parameters else []
         context = runtime.VmContext(config.vm_instance, [*config.default_vm_modules, *imports, *weights, loaded])
-    except _STATUSES as status:
+    except STATUSES as status:
         return Failure(Outcome.RUNTIME, f"{status}\n")
     if absent := next((call.function for call in calls if loaded.lookup_function(call.function) is None), None):
         return Failure(Outcome.RUNTIME, f"error: the module has no function {absent}\n")
@@ -85,7 +82,7 @@ def invoke(
             if failure := check(own):
                 return replace(failure, call=len(outputs))
             outputs.append(own)
-    except _STATUSES as status:
+    except STATUSES as status:
         return Failure(Outcome.RUNTIME, f"{status}\n", call=len(outputs))
     return outputs
 
@@ -96,14 +93,8 @@ def open_driver(driver: str) -> tuple[Any, Any]:
         from iree import runtime
 
         return runtime, runtime.Config(device=runtime.get_device(driver))
-    except (ImportError, *_STATUSES) as error:
+    except (ImportError, *STATUSES) as error:
         raise MachineError(f"IREE's runtime cannot open a {driver} device: {error}") from None
-
-
-def _parameters_module(runtime: Any, instance: Any, archive: bytes) -> Any:
-    index = runtime.ParameterIndex()
-    index.load_from_file_handle(runtime.FileHandle.wrap_memory(archive), "irpa")
-    return runtime.create_io_parameters_module(instance, index.create_provider(PARAMETERS_SCOPE))
 
 
 def _results_of(runtime: Any, device: Any, context: Any, function: Any, call: Call) -> Any:

@@ -27,7 +27,7 @@ class ToolDevice:
             if artifact.parameters:
                 (Path(name) / PARAMETERS_FILE).write_bytes(artifact.parameters)
             for number, call in enumerate(calls):
-                answer = self._call(Path(name), call, replace(limits, memory_bytes=ANY_ADDRESS_SPACE))
+                answer = self._call(Path(name), artifact, call, replace(limits, memory_bytes=ANY_ADDRESS_SPACE))
                 if isinstance(answer, Failure):
                     return replace(answer, call=number)
                 outputs.append(answer)
@@ -39,12 +39,13 @@ class ToolDevice:
     def reset(self) -> None:
         """Every call has a process of its own."""
 
-    def _call(self, folder: Path, call: Call, limits: Limits) -> Outputs | Failure:
+    def _call(self, folder: Path, artifact: Artifact, call: Call, limits: Limits) -> Outputs | Failure:
         assert call.results is not None
         for position, array in enumerate(call.inputs):
             (folder / f"input_{position}.bin").write_bytes(array.tobytes())
         module = [f"--device={self.driver}", f"--module={MODULE_FILE}", f"--function={call.function}"]
-        module += [PARAMETERS_ARGUMENT] * (folder / PARAMETERS_FILE).exists()
+        module += [PARAMETERS_ARGUMENT] * bool(artifact.parameters)
+        module += (f"--parameters={each.scope}{'=' * bool(each.scope)}{each.path}" for each in artifact.archives)
         command = [str(self.launcher), *module, *file_arguments(call.inputs, len(call.results))]
         finished = run_limited(command, folder, limits)
         if finished.status:

@@ -139,7 +139,7 @@ class Harness:
         except CannotRunError as obstacle:
             return [Attempt(case, True, pack=pack, cannot_run=str(obstacle)) for case in pack.cases]
         with self.stopwatch.timing(Stage.RUN):
-            outputs = self.device.run(pack.artifact, calls, self._limits_for(pack.cases))
+            outputs = _outputs_of(self.device, pack, calls, self._limits_for(pack.cases))
         if isinstance(outputs, Failure):
             excuse = pack.cases[0].excuse_for(outputs)
             return [
@@ -196,6 +196,16 @@ def harness_for(compiler: Compiler, configuration: Configuration, device: Device
 
 def _may_have_caused(part: Attempt[Case], failure: Failure) -> bool:
     return part.failure is not None and symptom_of(part.failure).matches(symptom_of(failure), Slack.CRASH_SITE)
+
+
+def _outputs_of(device: Device, pack: Pack[C], calls: list[Call], limits: Limits) -> list[Outputs] | Failure:
+    artifact, outputs = replace(pack.artifact, archives=pack.cases[0].archives), []
+    # The calls of one run share the module's globals.
+    for together in [[call] for call in calls] if pack.cases[0].has_state else [calls]:
+        if isinstance(answer := device.run(artifact, together, limits), Failure):
+            return replace(answer, call=len(outputs) + answer.call)
+        outputs += answer
+    return outputs
 
 
 def _calls_of(cases: Sequence[AnyCase]) -> list[Call]:

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from ...corpus.cases.case import AnyCase, CannotRunError, Case, Failure, Outputs
+from ...corpus.cases.case import AnyCase, Archive, CannotRunError, Case, Failure, Outputs
 from ...generators.configuration.configuration import Configuration
 from ...generators.errors import UserError
 from ...generators.formats import element_type_of
@@ -19,12 +19,13 @@ from ...generators.importing.interpreter import Imported
 from ...generators.importing.values import UndefinedBehaviourError, Unknown
 from ...generators.printers.source import ENTRY_POINT, Source
 from ...oracles.contracts import Contract
-from ...oracles.expectation import Expectation, expect
+from ...oracles.expectation import Expectation
+from ...oracles.pieces import expect_in_pieces
 from ...oracles.reference import reference
 from ...oracles.stepwise import expect_stepwise
 from .user_source import Sample
 
-# The host is meant to supply such a module: `io_parameters` for a parameter archive, or one for an external function.
+# The host is meant to supply such a module, for an external function.
 _MISSING_MODULE = re.compile(r"required module '([^']+)' not registered")
 # What the emulator says of a program that returns a part of a `tensor.empty`.
 _UNDEFINED_RESULT = re.compile(r"an output element is never written|depends on uninitialised global memory")
@@ -57,8 +58,16 @@ class SourceCase(AnyCase):
         return self.sample.function or ENTRY_POINT
 
     @property
+    def archives(self) -> tuple[Archive, ...]:
+        return self.sample.weights.archives
+
+    @property
+    def has_state(self) -> bool:
+        return self.sample.has_state
+
+    @property
     def op_names(self) -> Sequence[str]:
-        return op_names_in(self.sample.text)
+        return op_names_in(self.sample.plain or self.sample.text)
 
     @cached_property
     def input_sets(self) -> tuple[InputSet, ...]:  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -79,8 +88,7 @@ class SourceCase(AnyCase):
 
     def excuse_for(self, failure: Failure) -> str:
         if missing := _MISSING_MODULE.search(failure.log):
-            needs = "weights from a parameter archive" if missing[1] == "io_parameters" else f"the module {missing[1]}"
-            return f"it needs {needs}, which lpfuzz cannot supply"
+            return f"it needs the module {missing[1]}, which lpfuzz cannot supply"
         if self.unknowns and _UNDEFINED_RESULT.search(failure.log):
             return "a part of a result is undefined, and the program may leave it so"
         if self.unknowns and self.sample.inputs is None:
@@ -107,7 +115,7 @@ class SourceCase(AnyCase):
         if (program := self.imported.program) and self.copy_of and outputs:
             known = expect_stepwise(program, arguments, contract, self.program_results(outputs))
         elif program:
-            known = expect(program, arguments, contract)
+            known = expect_in_pieces(program, arguments, contract)
         return tuple(
             replace(known[at], element=element_type_of(own)) if isinstance(at, int) else Expectation.anything_like(own)
             for at, own in zip(self.imported.results, outputs or self._zeros(), strict=True)

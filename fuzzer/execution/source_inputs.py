@@ -43,15 +43,17 @@ def placeholders(types: Sequence[TensorType], addressing: Collection[int], count
     return tuple(arrays)
 
 
-def generated_inputs(imported: Imported, arguments: InputSet, seed: int) -> tuple[InputSet, ...]:
-    """The first has ordinary values. If the program has a sum, the second makes it exact."""
+def generated_inputs(
+    imported: Imported, arguments: InputSet, seed: int, fixed: Collection[int] = ()
+) -> tuple[InputSet, ...]:
+    """The first has ordinary values. If the program has a sum, the second makes it exact. Integers stay as they are."""
     random, program = np.random.default_rng(seed), imported.program
     positions = {source: at for at, source in enumerate(imported.sources) if isinstance(source, int)}
 
     def filled(floats: Callable[[int, int], np.ndarray]) -> InputSet:
         return tuple(
             element.cast(floats(number, array.size)).reshape(array.shape)
-            if isinstance(element := element_type_of(array), FloatFormat)
+            if isinstance(element := element_type_of(array), FloatFormat) and number not in fixed
             else array
             for number, array in enumerate(arguments)
         )

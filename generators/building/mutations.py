@@ -1,6 +1,6 @@
 """Changes a program a little, or joins two. A mutant is as valid as a built program, and no more work to run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from ..choices import Choices
@@ -27,16 +27,27 @@ _SMALL_WORK, _TAIL = 16 * MAX_ELEMENTS, 1.1
 _USUAL_DYNAMIC_SIZE = 32
 
 
-def mutant(choices: Choices, space: ProgramSpace, parent: Program, others: Sequence[Program] = ()) -> Program | None:
+Mutations = Mapping[Callable[[Draft, Program, Program], Program | None], int]
+"""With their weights."""
+
+
+def mutant(
+    choices: Choices,
+    space: ProgramSpace,
+    parent: Program,
+    others: Sequence[Program] = (),
+    mutations: Mutations | None = None,
+) -> Program | None:
     """None if no change was found that fits. One of the `others` may be joined to it."""
     for _ in range(_ATTEMPTS):
         draft, partner = Draft(choices, space), choices.one_of(others or [parent])
         own = draft.take(parent)
         try:
-            changed = choices.weighted(_MUTATIONS)(draft, own, partner)
+            changed = choices.weighted(mutations or _MUTATIONS)(draft, own, partner)
         except InvalidProgramError:
             continue
-        if changed and changed != own and 0 < len(changed.op_names) <= _MAX_OPS and _can_say(space, changed):
+        most = max(_MAX_OPS, len(parent.op_names))
+        if changed and changed != own and 0 < len(changed.op_names) <= most and _can_say(space, changed):
             room = max(_SMALL_WORK, _TAIL * _work(parent, space))
             if _work(changed, space) <= room and set(changed.inputs).isdisjoint(changed.results):
                 return changed
@@ -159,9 +170,9 @@ def _feeding(draft: Draft, program: Program, fed: Value, source: Value) -> Progr
     return assemble([*draft.nodes, *nodes], program.results)
 
 
-_MUTATIONS: dict[Callable[[Draft, Program, Program], Program | None], int] = {
-    _retype: 4,
-    _resize: 4,
+RETYPE_OR_RESIZE: Mutations = {_retype: 4, _resize: 4}
+_MUTATIONS: Mutations = {
+    **RETYPE_OR_RESIZE,
     _respell: 2,
     _swap_op: 2,
     _cut: 1,

@@ -4,7 +4,7 @@ Shape checks, indexing maps, the oracle's reductions and the shrinking of shapes
 """
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase
 
@@ -206,3 +206,18 @@ def axis_classes(
         value: tuple(numbers.setdefault(root((value.id, axis)), len(numbers)) for axis in range(value.type.rank))
         for value in values
     }
+
+
+def joining_classes(nodes: Sequence[Node], classes: Mapping[Value, tuple[int, ...]]) -> set[int]:
+    """Those along which some op lets one element depend on others, as a sum or a reshape does."""
+    joining = {
+        own
+        for node in nodes
+        for operand in node.operands
+        for own in classes[operand]
+        if classes[operand].count(own) > 1 or classes[node.result].count(own) != 1
+    }
+    for node in nodes:
+        labels = axis_labels(node)
+        joining.update(classes[node.result][labels.result.index(letter)] for letter in labels.mixed)
+    return joining

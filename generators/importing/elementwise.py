@@ -13,7 +13,7 @@ from ..graph.ops import OPS, Op
 from .bindings import arith
 from .reading import element_name, element_of, evaluate_affine, integer_width, wrapped
 from .tracer import Tracer, require_size
-from .values import NotImportableError, Tensor, UndefinedBehaviourError, known, shape_of
+from .values import FROM_FLOATS, NotImportableError, Tensor, UndefinedBehaviourError, known, shape_of
 
 FLOAT_OPS: dict[str, list[Op]] = {}
 """By MLIR name, an op for each result."""
@@ -54,6 +54,7 @@ INTEGER_OPS: dict[str, Callable[..., Any]] = {
     "ceildivsi": lambda a, b: -(-a // b),
     **dict.fromkeys(("extsi", "extui", "trunci", "index_cast", "index_castui"), np.asarray),
 }
+COMPLEX_PARTS = ("complex.re", "complex.im")
 # On booleans that are held as 0 and 1.
 _LOGIC = {"arith.andi": ops.MULF, "arith.ori": ops.ADDF, "arith.xori": ops.SUBF}
 
@@ -76,6 +77,10 @@ def float_predicate(comparison: Any) -> str:
 
 
 def apply(tracer: Tracer, op: Any, operands: Sequence[Tensor]) -> list[Tensor]:
+    return list(map(tracer.settled, _applied(tracer, op, operands)))
+
+
+def _applied(tracer: Tracer, op: Any, operands: Sequence[Tensor]) -> list[Tensor]:
     require_plain(op)
     require_size(shape_of(operands[0]) if operands else ())
     arrays = [each for each in operands if isinstance(each, np.ndarray)]
@@ -89,7 +94,9 @@ def apply(tracer: Tracer, op: Any, operands: Sequence[Tensor]) -> list[Tensor]:
         return [operands[0]]
     if op.name not in FLOAT_OPS:
         is_integer_op = op.name.partition(".")[2] in INTEGER_OPS
-        raise NotImportableError(op.name + " on values that are computed from floats" * is_integer_op)
+        raise NotImportableError(op.name + f" on values that are {FROM_FLOATS}" * is_integer_op)
+    if op.name == "arith.uitofp" and arrays and (width := integer_width(op.operands[0].type) or 0) < 8:
+        operands = [unsigned(arrays[0], width).astype(np.int64)]
     values = [tracer.value(each, _narrow(own.type)) for each, own in zip(operands, op.operands, strict=True)]
     needs_all_bits = op.name in ("arith.uitofp", "arith.bitcast") and values[0].element.name != source
     if needs_all_bits and (isinstance(operands[0], Value) or operands[0].min() < 0):

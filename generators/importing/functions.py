@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import UserError, unknown_name
+from ..formats import I8
 from ..graph.nodes import TensorType
 from .bindings import ir
-from .reading import tensor_type
+from .reading import is_complex, tensor_type
 from .values import NotImportableError
 
 FUNCTIONS = {"func.func": "func.return", "util.func": "util.return"}
 """With the op that ends each."""
 _ASYNC = "$async"
+UNUSED = TensorType((1,), I8)
+"""Stands for the type of an argument that is never read. IREE's conversions forget that, and any tensor will do."""
 
 
 class SeveralEntriesError(UserError):
@@ -93,22 +96,24 @@ def signature_of(module: Any, name: str) -> Signature:
     ends = (operations_in(block)[-1] for block in function.regions[0].blocks)
     returned = next((each.operands for each in ends if each.name in FUNCTIONS.values()), ())
 
-    def imported(argument: Any) -> Any:
-        users = (use.owner.operation for use in argument.uses)
-        return next((each.result.type for each in users if each.name == "hal.tensor.import"), argument.type)
+    def imported(argument: Any) -> TensorType:
+        users = [use.owner.operation for use in argument.uses]
+        if not users and str(argument.type) == "!hal.buffer_view":
+            return UNUSED
+        return passable(next((each.result.type for each in users if each.name == "hal.tensor.import"), argument.type))
 
     def exported(value: Any) -> Any:
         maker = value.owner.operation if isinstance(value, ir.OpResult) else None
         return maker.operands[0].type if maker and maker.name == "hal.tensor.export" else value.type
 
     return Signature(
-        tuple(passable(imported(each)) for each in arguments_of(function)),
+        tuple(map(imported, arguments_of(function))),
         tuple(passable(exported(each)) for each in returned),
     )
 
 
 def passable(of: Any) -> TensorType:
-    if not isinstance(of, ir.RankedTensorType) or 0 in of.shape:
+    if not isinstance(of, ir.RankedTensorType) or 0 in of.shape or is_complex(of) or of.encoding:
         raise NotImportableError(f"the type {of}")
     tensor = tensor_type(of)
     if tensor.element.carrier is not tensor.element:

@@ -1,24 +1,35 @@
 """Walks a function, with its calls and loops, and makes the program."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..formats import FloatFormat, IntType, element_type_of
+from ..formats import FloatFormat, element_type_of
 from ..graph.nodes import Spelling, TensorType, Value
 from ..graph.program import InputSet, Program, with_inputs
 from . import elementwise
 from .bindings import ir, linalg
-from .functions import FUNCTIONS, arguments_of, body_of, implementation_of, operations_in, signature_of, symbols_of
-from .layouts import LAYOUT_OPS
+from .flow_ops import FLOW_OPS
+from .functions import (
+    FUNCTIONS,
+    arguments_of,
+    body_of,
+    implementation_of,
+    nested_in,
+    operations_in,
+    signature_of,
+    symbols_of,
+)
+from .layouts import BITCASTS, LAYOUT_OPS
 from .orders import ORDER_OPS
-from .reading import Resources, constant_of, line_of, resources_in
+from .reading import Parameters, Resources, constant_of, held_by, integers, is_complex, line_of, resources_in
 from .structured import LoopNest
-from .tensors import TENSOR_OPS, Step
-from .tracer import Place, Tracer
+from .tensors import TENSOR_OPS, Step, zeros_of
+from .tracer import Place, Settling, Tracer, as_known
 from .values import (
+    Complex,
     DependsOnUnknownError,
     Held,
     NotImportableError,
@@ -26,6 +37,7 @@ from .values import (
     UndefinedBehaviourError,
     Unknown,
     known,
+    part_of,
     readable,
     shape_of,
 )
@@ -41,6 +53,18 @@ _BARRIERS = (
     "util.assume.int",
     *(f"iree_tensor_ext.compute_barrier.{end}" for end in ("start", "end")),
 )
+_CONSTANTS = ("arith.constant", "util.unfoldable_constant", "flow.tensor.constant", "flow.tensor.dynamic_constant")
+_ON_TENSORS = TENSOR_OPS | LAYOUT_OPS | FLOW_OPS
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    """What an import may ask for, beyond the module."""
+
+    parameters: Parameters = field(default_factory=dict)
+    settling: Settling | None = None
+    dispatch: Callable[[Any, list[Held]], Sequence[Held]] | None = None
+    """The results of a `flow.dispatch`, from its operands."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +82,29 @@ class Imported:
         return tuple(arguments[each] if isinstance(each, int) else each for each in self.sources)
 
 
-def import_function(module: Any, text: str, name: str, arguments: InputSet) -> Imported:
-    """`text` is what `module` was parsed from. Raises UndefinedBehaviourError."""
-    tracer, function = Tracer(), implementation_of(module, name)
+def import_function(
+    module: Any,
+    text: str,
+    name: str,
+    arguments: InputSet,
+    around: Surroundings | None = None,
+    fixed: Collection[int] = (),
+) -> Imported:
+    """`text` is what `module` was parsed from. Raises UndefinedBehaviourError.
+
+    The `fixed` float arguments are known as the integers are, so only the parts of them that are read cost memory.
+    """
+    around = around or Surroundings()
+    tracer, function = Tracer(around.settling), implementation_of(module, name)
     given: list[Held] = []
-    for array in arguments:
-        element = element_type_of(array)
-        is_float = isinstance(element, FloatFormat)
-        integers = array.astype(np.int64) if isinstance(element, IntType) else array
-        given.append(tracer.input(TensorType(array.shape, element)) if is_float else integers)
-    interpreter = _Interpreter(tracer, symbols_of(module), resources_in(text))
+    for position, array in enumerate(arguments):
+        if isinstance(element := element_type_of(array), FloatFormat) and position not in fixed:
+            given.append(value := tracer.input(TensorType(array.shape, element)))
+            tracer.arguments[value] = array
+        else:
+            given.append(as_known(array))
+    interpreter = _Interpreter(tracer, symbols_of(module), resources_in(text), around)
+    interpreter.initialise(module)
     values: list[Value] = []
     results: list[int | Unknown] = []
     for held, of in zip(interpreter.call(function, given), signature_of(module, name).results, strict=True):
@@ -80,6 +117,13 @@ def import_function(module: Any, text: str, name: str, arguments: InputSet) -> I
     return Imported(program, tuple(results), sources, tracer.places)
 
 
+def run_function(module: Any, text: str, name: str, arguments: InputSet, around: Surroundings) -> list[Held]:
+    """With every argument known, as the host runs it."""
+    interpreter = _Interpreter(Tracer(around.settling), symbols_of(module), resources_in(text), around)
+    interpreter.initialise(module)
+    return interpreter.call(implementation_of(module, name), list(map(as_known, arguments)))
+
+
 def _as_result(tracer: Tracer, held: Held, of: TensorType) -> Value:
     tensor = readable(held)
     if isinstance(tensor, np.ndarray) and tensor.dtype == np.int64 and np.abs(tensor).max() >= _EXACT_INTEGERS:
@@ -88,22 +132,31 @@ def _as_result(tracer: Tracer, held: Held, of: TensorType) -> Value:
 
 
 class _Interpreter:
-    def __init__(self, tracer: Tracer, symbols: Mapping[str, Any], resources: Resources) -> None:
-        self._tracer, self._symbols, self._resources = tracer, symbols, resources
+    def __init__(self, tracer: Tracer, symbols: Mapping[str, Any], resources: Resources, around: Surroundings) -> None:
+        self._tracer, self._symbols, self._resources, self._around = tracer, symbols, resources, around
         self._values: dict[Any, Held] = {}
         self._globals: dict[str, Held] = {}
         self._steps = self._depth = 0
 
+    def initialise(self, module: Any) -> None:
+        for op in operations_in(module.body):
+            if op.name == "util.initializer":
+                self.call(op, [])
+
     def call(self, function: Any, arguments: Sequence[Held]) -> list[Held]:
-        if len(function.regions[0].blocks) != 1 or self._depth > _MAX_DEPTH:
-            unknown = Unknown("a function that is external, recursive or has branches", line_of(function))
-            return [unknown] * len(function.attributes["function_type"].value.results)
+        count = len(function.attributes["function_type"].value.results)
+        if not body_of(function) or self._depth > _MAX_DEPTH:
+            return [Unknown("a function that is external or recursive", line_of(function))] * count
         outer, self._depth = self._values, self._depth + 1
         self._values = dict(zip(arguments_of(function), arguments, strict=True))
         try:
-            return self._run(body_of(function))
+            results = self.attempt(function, lambda: self._run(body_of(function)))
         finally:
             self._values, self._depth = outer, self._depth - 1
+        if isinstance(results, Unknown):
+            self._forget_globals(results)
+            return [results] * count
+        return results
 
     def attempt(self, op: Any, work: Callable[[], Any]) -> Any:
         """What the oracle lacks spoils only the values that depend on it."""
@@ -123,7 +176,19 @@ class _Interpreter:
         return self._values[value] if value in self._values else Unknown(f"the type {value.type}", None)
 
     def _run(self, block: Any, arguments: Sequence[Held] = ()) -> list[Held]:
-        """Returns what its last op is given."""
+        """Follows its branches, and returns what the last op is given."""
+        while (end := self._run_block(block, arguments)).name in ("cf.br", "cf.cond_br"):
+            arguments, taken = list(map(self._held, end.operands)), 0
+            if end.name == "cf.cond_br":
+                taken, split = int(not known(arguments[0])), 1 + integers(end.attributes["operandSegmentSizes"])[1]
+                arguments = arguments[split:] if taken else arguments[1:split]
+            block = end.successors[taken]
+        if len(end.successors):
+            raise NotImportableError(end.name)
+        return list(map(self._held, end.operands))
+
+    def _run_block(self, block: Any, arguments: Sequence[Held]) -> Any:
+        """All but its last op, which it returns."""
         self._values.update(zip(block.arguments, arguments, strict=False))
         *body, end = operations_in(block)
         self._steps += len(body) + 1
@@ -132,29 +197,43 @@ class _Interpreter:
         for op in body:
             results = self.attempt(op, lambda: self._results_of(op))  # noqa: B023
             if isinstance(results, Unknown):
-                if op.regions or op.name.endswith(".call"):
-                    # It may have stored to any of them.
-                    mutable = (name for name, each in self._symbols.items() if "is_mutable" in each.attributes)
-                    self._globals.update(dict.fromkeys(mutable, results))
+                if any(inner.name.endswith((".call", ".global.store")) for inner in nested_in(op)):
+                    self._forget_globals(results)
                 results = [results] * len(op.results)
             self._values.update(zip(op.results, results, strict=True))
-        return list(map(self._held, end.operands))
+        return end
+
+    def _forget_globals(self, unknown: Unknown) -> None:
+        """What was not followed may have stored to any that is mutable, or has no value yet."""
+        for name, op in self._symbols.items():
+            if "is_mutable" in op.attributes or ("initial_value" not in op.attributes and name not in self._globals):
+                self._globals[name] = unknown
 
     def _results_of(self, op: Any) -> Sequence[Held]:
         name, tracer = op.name, self._tracer
-        if read := TENSOR_OPS.get(name) or LAYOUT_OPS.get(name):
-            return [read(Step(tracer, op, self._held))]
+        if name not in BITCASTS and (name in _ON_TENSORS or name == "arith.select") and is_complex(op.result.type):
+            return [Complex(*(self._part_by(op, part) for part in range(2)))]
+        if name in _ON_TENSORS:
+            return [_ON_TENSORS[name](Step(tracer, op, self._held))]
         if name in ORDER_OPS:
             return ORDER_OPS[name](Step(tracer, op, self._held))
         if elementwise.is_elementwise(op):
-            return self._elementwise(op)
+            return self._elementwise(op, self._held)
         if name.startswith("linalg.") and op.results and (maps := linalg.get_indexing_maps(op)):
             nest = LoopNest(tracer, op, [each.value for each in maps], self._held)
             return [self.attempt(op, lambda: nest.result(each)) for each in range(len(op.results))]  # noqa: B023
         operands = list(map(self._held, op.operands))
         match name:
-            case "arith.constant" | "util.unfoldable_constant":
-                return [constant_of(op.attributes["value"], self._resources)]
+            case _ if name in _CONSTANTS:
+                return [held_by(op.attributes["value"], self._resources, self._around.parameters)]
+            case "complex.constant":
+                return [Complex(*(constant_of(part, {}) for part in op.attributes["value"]))]
+            case "complex.create":
+                return [Complex(*operands)]
+            case _ if name in elementwise.COMPLEX_PARTS:
+                return [part_of(operands[0], elementwise.COMPLEX_PARTS.index(name))]
+            case "flow.dispatch" if self._around.dispatch:
+                return self._around.dispatch(op, operands)
             case _ if name in _BARRIERS:
                 return operands[: len(op.results)]
             case "func.call" | "util.call" if callee := self._symbols.get(op.attributes["callee"].value):
@@ -181,10 +260,22 @@ class _Interpreter:
             raise NotImportableError(op.name)
         return []
 
-    def _elementwise(self, op: Any) -> Sequence[Held]:
+    def _part_by(self, op: Any, part: int) -> Held:
+        """An op that only moves complex numbers moves each of their parts alike."""
+
+        def held(value: Any) -> Held:
+            return part_of(self._held(value), part)
+
+        return (
+            _ON_TENSORS[op.name](Step(self._tracer, op, held))
+            if op.name in _ON_TENSORS
+            else self._elementwise(op, held)[0]
+        )
+
+    def _elementwise(self, op: Any, held: Callable[[Any], Held]) -> Sequence[Held]:
         if any(isinstance(each.type, ir.VectorType) for each in op.results):
             raise NotImportableError("vectors")
-        tensors = [readable(self._held(each)) for each in op.operands]
+        tensors = [readable(held(each)) for each in op.operands]
         shapes = {shape_of(each) for each in tensors} - {()}
         if len(shapes) > 1:
             raise UndefinedBehaviourError(f"the operands of {op.name} have the shapes {sorted(map(list, shapes))}")
@@ -197,10 +288,12 @@ class _Interpreter:
     def _global(self, name: str) -> Held:
         if name not in self._globals:
             attributes = self._symbols[name].attributes
-            is_initialised = any(each.name == "util.initializer" for each in operations_in(self._symbols[name].block))
-            if "initial_value" not in attributes or is_initialised:
+            if "initial_value" in attributes:
+                self._globals[name] = held_by(attributes["initial_value"], self._resources, self._around.parameters)
+            elif isinstance(of := attributes["type"].value, ir.IndexType | ir.IntegerType | ir.FloatType):
+                self._globals[name] = zeros_of(of, ())
+            else:
                 raise NotImportableError(f"the value of the global {name}")
-            self._globals[name] = constant_of(attributes["initial_value"], self._resources)
         return self._globals[name]
 
     def _control_flow(self, op: Any, operands: list[Held]) -> list[Held]:

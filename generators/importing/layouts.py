@@ -9,9 +9,9 @@ from ..formats import FloatFormat, element_type_of, regrouped
 from ..graph import ops
 from ..graph.nodes import Value
 from .elementwise import unsigned
-from .reading import element_of, integer_width, integers, wrapped
+from .reading import element_name, element_of, integer_width, integers, is_complex, wrapped
 from .tensors import Step
-from .values import Held, NotImportableError, UndefinedBehaviourError, shape_of
+from .values import Complex, Held, NotImportableError, Tensor, UndefinedBehaviourError, readable, shape_of
 
 
 def _places(step: Step, plain: tuple[int, ...], packed: tuple[int, ...]) -> np.ndarray:
@@ -48,9 +48,21 @@ def _unpack(step: Step) -> Held:
 
 
 def _bitcast(step: Step) -> Held:
-    source, of = step.operand(0), step.op.result.type
-    dynamic = step.numbers(1 + integers(step.op.attributes["operandSegmentSizes"])[1])
-    shape, flat = step.result_shape(dynamic), step.tracer.reshaped(source, [math.prod(shape_of(source))])
+    """In memory, the two parts of each complex number lie side by side."""
+    held, tracer, shape = step.held(step.op.operands[0]), step.tracer, step.result_shape(iter(step.group(2)))
+    if isinstance(held, Complex):
+        held = tracer.joined([tracer.reshaped(readable(part), [math.prod(shape_of(held)), 1]) for part in held], 1)
+    if not is_complex(step.op.result.type):
+        return _reinterpreted(step, readable(held), shape)
+    pairs = _reinterpreted(step, readable(held), [*shape, 2])
+    return Complex(*(tracer.reshaped(tracer.sliced(pairs, len(shape), part, 1), shape) for part in range(2)))
+
+
+def _reinterpreted(step: Step, source: Tensor, shape: list[int]) -> Tensor:
+    of = step.op.result.type
+    if element_name(of) == element_name(step.op.operands[0].type):
+        return step.tracer.reshaped(source, shape)
+    flat = step.tracer.reshaped(source, [math.prod(shape_of(source))])
     width, new_width = (integer_width(each) or element_of(each).width for each in (step.op.operands[0].type, of))
     if not {width, new_width} <= {4, 8, 16, 32} or (isinstance(flat, Value) and flat.element.width != width):
         raise NotImportableError(f"{step.op.name} from {width} bits to {new_width}")
@@ -65,8 +77,9 @@ def _bitcast(step: Step) -> Held:
     return result.reshape(shape)
 
 
+BITCASTS = ("iree_tensor_ext.bitcast", "flow.tensor.bitcast")
 LAYOUT_OPS: dict[str, Callable[[Step], Held]] = {
     **dict.fromkeys(("linalg.pack", "tensor.pack"), _pack),
     **dict.fromkeys(("linalg.unpack", "tensor.unpack"), _unpack),
-    **dict.fromkeys(("iree_tensor_ext.bitcast", "flow.tensor.bitcast"), _bitcast),
+    **dict.fromkeys(BITCASTS, _bitcast),
 }

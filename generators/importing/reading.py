@@ -7,15 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from ..formats import ElementType, element_type
+from ..formats import ElementType, element_type, regrouped
 from ..graph.nodes import TensorType
 from .bindings import ir
-from .values import NotImportableError
+from .values import Complex, NotImportableError
 
 _LINE = re.compile(r'"(?:-|repro\.mlir)":(\d+)')
 # The bindings give no access to a resource's data, nor to that of a dense constant in a narrow float.
 _RESOURCE = re.compile(r'^\s*"?([^\s":]+)"?: "0x([^"]*)', re.M)
-_LITERAL = re.compile(r"[^\s,\[\]]+")
+_LITERAL = re.compile(r"[^\s,\[\]()]+")
+PARAMETER = re.compile(
+    r'#(?:flow|stream)\.parameter\.named<\s*(?:"(?P<scope>[^"]*)"\s*::\s*)?"(?P<key>[^"]*)"[^>]*>'
+    r"\s*:\s*(?P<type>tensor<(?P<dims>(?:\d+x)*)(?P<element>\w+|complex<\w+>)>)"
+)
 _ALIGNMENT_BYTES = 4
 
 
@@ -24,10 +28,14 @@ def line_of(op: Any) -> int | None:
     return int(match[1]) if match else None
 
 
+def is_complex(of: Any) -> bool:
+    return isinstance(of.element_type if isinstance(of, ir.ShapedType) else of, ir.ComplexType)
+
+
 def element_name(of: Any) -> str:
-    """Without an integer's sign, which only its ops interpret."""
+    """Without an integer's sign, which only its ops interpret. A complex number has the type of its parts."""
     name = str(of.element_type if isinstance(of, ir.ShapedType) else of)
-    return re.sub(r"^[su]i(?=\d)", "i", name)
+    return re.sub(r"^[su]i(?=\d)", "i", name.removeprefix("complex<").removesuffix(">"))
 
 
 def element_of(of: Any) -> ElementType:
@@ -64,6 +72,8 @@ def integers(attribute: Any) -> list[int]:
     return [each if isinstance(each, int) else each.value for each in attribute]
 
 
+Parameters = Mapping[tuple[str, str], np.ndarray]
+"""The bytes of the weights that a module does not hold itself, by scope and key."""
 Resources = Mapping[str, re.Match[str]]
 """The blobs at the end of a module's text, by name. One is copied and decoded only when it is used."""
 
@@ -73,7 +83,30 @@ def resources_in(text: str) -> Resources:
     return {match[1]: match for match in _RESOURCE.finditer(text, start)} if start >= 0 else {}
 
 
+def held_by(attribute: Any, resources: Resources, parameters: Parameters) -> np.ndarray | Complex:
+    if named := PARAMETER.match(str(attribute)):
+        if (raw := parameters.get((named["scope"] or "", named["key"]))) is None:
+            raise NotImportableError(f"the parameter {named['key']}")
+        numbers = stored_as(raw, attribute.type)
+    else:
+        numbers = constant_of(attribute, resources)
+    return Complex(numbers[..., 0], numbers[..., 1]) if is_complex(attribute.type) else numbers
+
+
+def stored_as(raw: np.ndarray, of: Any) -> np.ndarray:
+    """From the bytes of a buffer, in which two elements of 4 bits share one. Wider floats are not copied."""
+    shape, width = _shape_with_parts(of), integer_width(of) or element_of(of).width
+    if width == 4:
+        raw = regrouped(raw, 8, 4).astype(np.uint8)[: math.prod(shape)]
+    return (_from_bytes(raw.data, of) if integer_width(of) else raw.view(element_of(of).dtype)).reshape(shape)
+
+
+def _shape_with_parts(of: Any) -> list[int]:
+    return [*of.shape, *[2] * is_complex(of)]
+
+
 def constant_of(attribute: Any, resources: Resources) -> np.ndarray:
+    """A complex number's two parts are a last axis."""
     text = str(attribute)
     if isinstance(attribute, ir.BoolAttr):
         return np.asarray(attribute.value)
@@ -91,12 +124,15 @@ def constant_of(attribute: Any, resources: Resources) -> np.ndarray:
         flat = _from_bytes(bytes.fromhex(contents[3:-1]), of)
     else:
         flat = _from_literals(_LITERAL.findall(contents), of)
-    if flat.size not in (1, math.prod(of.shape)):
+    shape = _shape_with_parts(of)
+    if flat.size == 1 + is_complex(of):
+        return np.broadcast_to(flat.squeeze(), shape)
+    if flat.size != math.prod(shape):
         raise NotImportableError(f"a packed constant of {element_name(of)}")
-    return np.broadcast_to(flat[0], of.shape) if flat.size == 1 else flat.reshape(of.shape)
+    return flat.reshape(shape)
 
 
-def _from_bytes(raw: bytes, of: Any) -> np.ndarray:
+def _from_bytes(raw: Any, of: Any) -> np.ndarray:
     if width := integer_width(of):
         if width == 1 and len(raw) < math.prod(of.shape):
             return np.unpackbits(np.frombuffer(raw, np.uint8), bitorder="little")[: math.prod(of.shape)] != 0

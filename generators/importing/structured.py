@@ -1,22 +1,38 @@
 """The structured ops of `linalg`. Every named one has indexing maps and a body, just as a generic has."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 
-from ..formats import I32, FloatFormat
+from ..formats import FloatFormat
 from ..graph import ops
+from ..graph.axes import WINDOWS
 from ..graph.nodes import Spelling, TensorType, Value
 from ..graph.ops import OPS, Form
 from ..graph.sketch import bits_of
+from ..graph.typing_rules import window_span
 from . import elementwise
 from .bindings import ir
 from .functions import operations_in
-from .reading import constant_of, element_of, evaluate_affine, integer_width, line_of, wrapped
+from .reading import constant_of, element_of, evaluate_affine, integer_width, is_complex, line_of, wrapped
 from .tracer import Place, Tracer, require_size
-from .values import Held, NotImportableError, Spread, Tensor, UndefinedBehaviourError, known, readable, shape_of
+from .values import (
+    FROM_FLOATS,
+    Complex,
+    Held,
+    NotImportableError,
+    Spread,
+    Tensor,
+    UndefinedBehaviourError,
+    known,
+    part_of,
+    readable,
+    shape_of,
+)
+from .windows import windows_in
 
 _FOLDS = {each.combiner.mlir: each for each in OPS.values() if each.form is Form.REDUCE and each.combiner}
 _INTEGER_FOLDS = ("arith.addi", "arith.muli", "arith.andi", "arith.ori", "arith.xori", "arith.maxsi", "arith.minsi")
@@ -33,10 +49,10 @@ class LoopNest:
         self._inner = {result for each in self._body for result in each.results}
         self._arguments = {each: position for position, each in enumerate(self._block.arguments)}
         self._first_output = len(op.operands) - len(op.results)
-        self._values: dict[Any, Spread] = {}
+        self._values: dict[tuple[Any, int], Spread] = {}
         self._sizes = self._loop_sizes()
 
-    def result(self, number: int) -> Tensor:
+    def result(self, number: int) -> Held:
         position, yielded = self._first_output + number, self._body[-1].operands[number]
         indices, shape = self._maps[position].results, shape_of(self._outer(self._op.operands[position]))
         kept = [each.position for each in indices if isinstance(each, ir.AffineDimExpr)]
@@ -45,8 +61,11 @@ class LoopNest:
             raise NotImportableError(f"a {self._op.name} that writes only part of its output")
         self._tracer.spelling = Spelling.FUSED if self._op.name == "linalg.generic" else Spelling.PLAIN
         reduced = [loop for loop in range(len(self._sizes)) if loop not in kept]
-        tensor = self._fold(yielded, position, kept, reduced) if reduced else self._over(self._value(yielded), kept)
-        return self._tracer.reshaped(tensor, shape)
+        if reduced:
+            return self._tracer.reshaped(self._tracer.settled(self._fold(yielded, position, kept, reduced)), shape)
+        parts = (self._over(self._value(yielded, part), kept) for part in range(1 + is_complex(yielded.type)))
+        real, *imaginary = (self._tracer.reshaped(tensor, shape) for tensor in parts)
+        return Complex(real, *imaginary) if imaginary else real
 
     def _loop_sizes(self) -> list[int]:
         sizes: dict[int, int] = {}
@@ -64,19 +83,22 @@ class LoopNest:
     def _over(self, spread: Spread, loops: Sequence[int]) -> Tensor:
         return self._tracer.spread_over(spread, loops, self._sizes)
 
-    def _value(self, value: Any) -> Spread:
-        if value not in self._values:
+    def _value(self, value: Any, part: int = 0) -> Spread:
+        """`part` chooses between the two of a complex number."""
+        key = value, part * is_complex(value.type)
+        if key not in self._values:
             if value in self._arguments:
-                self._values[value] = self._read(self._arguments[value])
+                self._values[key] = self._read(self._arguments[value], part)
             elif value in self._inner:
                 op = value.owner.operation
-                self._values.update(zip(op.results, self._compute(op), strict=True))
+                self._values.update(zip(((e, key[1]) for e in op.results), self._compute(op, part), strict=True))
             else:
-                self._values[value] = Spread(readable(self._outer(value)))
-        return self._values[value]
+                self._values[key] = Spread(readable(part_of(self._outer(value), part)))
+        return self._values[key]
 
-    def _read(self, position: int) -> Spread:
-        tensor, indices = readable(self._outer(self._op.operands[position])), list(self._maps[position].results)
+    def _read(self, position: int, part: int = 0) -> Spread:
+        tensor = readable(part_of(self._outer(self._op.operands[position]), part))
+        indices = list(self._maps[position].results)
         self._tracer.place = self._place
         loops = tuple(each.position for each in indices if isinstance(each, ir.AffineDimExpr))
         fixed = [(axis, each.value) for axis, each in enumerate(indices) if isinstance(each, ir.AffineConstantExpr)]
@@ -91,7 +113,13 @@ class LoopNest:
         picked = self._tracer.indexed(tensor, arrays)
         return Spread(self._tracer.reshaped(picked, [self._sizes[each] for each in loops]), loops)
 
-    def _compute(self, op: Any) -> list[Spread]:
+    def _compute(self, op: Any, part: int) -> list[Spread]:
+        if op.name in elementwise.COMPLEX_PARTS:
+            return [self._value(op.operands[0], elementwise.COMPLEX_PARTS.index(op.name))]
+        if op.name == "complex.create":
+            return [self._value(op.operands[part])]
+        if op.name == "complex.constant":
+            return [Spread(constant_of(op.attributes["value"][part], {}))]
         if op.name == "arith.constant":
             return [Spread(constant_of(op.attributes["value"], {}))]
         if op.name == "linalg.index":
@@ -101,14 +129,14 @@ class LoopNest:
             shape = shape_of(self._outer(op.operands[0]))
             return [Spread(np.asarray(shape[known(self._value(op.operands[1]).tensor)]))]
         is_lookup = op.name == "tensor.extract"
-        spreads = [self._value(each) for each in list(op.operands)[is_lookup:]]
+        spreads = [self._value(each, part) for each in list(op.operands)[is_lookup:]]
         self._enter(op)
         if not (is_lookup or elementwise.is_elementwise(op)):
             raise NotImportableError(op.name)
         loops = _union(spreads)
         operands = [self._over(each, loops) for each in spreads]
         if is_lookup:
-            source = readable(self._outer(op.operands[0]))
+            source = readable(part_of(self._outer(op.operands[0]), part))
             return [Spread(self._tracer.indexed(source, list(map(known, operands))), loops)]
         return [Spread(each, loops) for each in elementwise.apply(self._tracer, op, operands)]
 
@@ -126,6 +154,9 @@ class LoopNest:
 
     def _fold(self, yielded: Any, position: int, kept: list[int], reduced: list[int]) -> Tensor:
         combiner, total = self._maker(yielded), self._block.arguments[position]
+        if not self._needs_output(yielded) and set(reduced).isdisjoint(self._value(yielded).loops):
+            # Every round leaves the same, as the count of an adaptive pooling does.
+            return self._over(self._value(yielded), kept)
         if combiner and combiner.name == "arith.select":
             return self._argmax(combiner, position, kept, reduced)
         terms = [each for each in combiner.operands if each != total] if combiner else []
@@ -157,7 +188,7 @@ class LoopNest:
             fold = ops.REDUCE_MAXIMUM if combiner.name == "arith.ori" else ops.REDUCE_MINIMUM
             folded = tracer.is_set(tracer.reduce(fold, tracer.as_number(tensor), *axes))
         else:
-            raise NotImportableError(f"{combiner.name} on values that are computed from floats")
+            raise NotImportableError(f"{combiner.name} on values that are {FROM_FLOATS}")
         return elementwise.apply(tracer, combiner, [folded, start])[0]
 
     def _contraction(self, term: Any, start: Tensor, kept: list[int], reduced: list[int]) -> Value | None:
@@ -168,9 +199,12 @@ class LoopNest:
         elementwise.require_plain(product)
         makers = [self._maker(each) for each in product.operands]
         # The graph's matmul widens its factors itself.
-        narrow = (
+        narrow = [
             m.operands[0] if m and m.name == "arith.extf" else e for m, e in zip(makers, product.operands, strict=True)
-        )
+        ]
+        into = TensorType(tuple(self._sizes[each] for each in kept), element := element_of(term.type))
+        if _is_all(start, 0.0, element) and (convolved := self._convolution(product, narrow, into, kept, reduced)):
+            return convolved
         factors = [self._value(each) for each in narrow]
         is_dot = all(set(reduced) <= set(each.loops) for each in factors)
         if not is_dot or not set(kept) <= set(_union(factors)) or len(_union(factors)) > len(ascii_lowercase):
@@ -179,10 +213,28 @@ class LoopNest:
         left, right, result = (
             "".join(ascii_lowercase[e] for e in loops) for loops in (*(f.loops for f in factors), kept)
         )
-        into = TensorType(tuple(self._sizes[each] for each in kept), element := element_of(term.type))
         operands = [each.tensor for each in factors] + ([] if _is_all(start, 0.0, element) else [start])
         values = list(map(self._tracer.value, operands))
         return self._tracer.add(ops.MATMUL, values, into, equation=f"{left},{right}->{result}")
+
+    def _convolution(
+        self, product: Any, factors: list[Any], into: TensorType, kept: list[int], reduced: list[int]
+    ) -> Value | None:
+        """Any other is a product with a gather of its windows. That is as exact, but cannot change its size."""
+        positions = [self._arguments.get(factor, -1) for factor in factors]
+        if -1 in positions or not (windows := windows_in(*(self._maps[at] for at in positions), kept, reduced)):
+            return None
+        image, weights = (readable(self._outer(self._op.operands[at])) for at in positions)
+        self._enter(product)
+        of_image, of_weights, of_result = windows.equation.replace("->", ",").split(",")
+        sizes = dict(zip(of_weights + of_result, (*shape_of(weights), *into.sized({})), strict=True))
+        for axis, letter in enumerate(of_image):
+            if letter in WINDOWS:
+                count, window = (sizes[each] for each in WINDOWS[letter])
+                used = (count - 1) * windows.step + window_span(window, windows.dilation)
+                image = self._tracer.sliced(image, axis, 0, used)
+        operands = [self._tracer.value(image), self._tracer.value(weights)]
+        return self._tracer.add(ops.CONV, operands, into, **asdict(windows))
 
     def _integer_contraction(self, term: Any, kept: list[int], reduced: list[int]) -> np.ndarray | None:
         """Likewise for known integers. An overflow of int64 keeps the low bits."""
@@ -214,7 +266,7 @@ class LoopNest:
                     and not self._needs_output(candidate)
                 ):
                     values = self._tracer.value(self._over(self._value(candidate), kept + reduced))
-                    return self._tracer.add(ops.ARGMAX, [values], TensorType(values.shape[:-1], I32), axes=(len(kept),))
+                    return self._tracer.argmax(values, len(kept))
         raise NotImportableError("a reduction with arith.select of this form")
 
 

@@ -1,7 +1,8 @@
 """Ops on whole tensors: the `tensor` dialect, softmax, and IREE's attention, gather and scatter."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,15 @@ class Step:
         """The operands from this one on."""
         return (int(known(self.held(each))) for each in list(self.op.operands)[first:])
 
+    def first_of(self, group: int) -> int:
+        """The position of an operand group's first."""
+        return sum(integers(self.op.attributes["operandSegmentSizes"])[:group])
+
+    def group(self, group: int) -> list[int]:
+        return list(
+            itertools.islice(self.numbers(self.first_of(group)), self.first_of(group + 1) - self.first_of(group))
+        )
+
     def mixed(self, first: int, *names: str) -> list[list[int]]:
         """Lists of static numbers, whose gaps the operands from `first` on fill."""
         dynamic, gap = self.numbers(first), ir.ShapedType.get_dynamic_size()
@@ -45,11 +55,15 @@ class Step:
         return [next(dynamic) if size is None else size for size in dims_of(self.op.result.type)]
 
 
-def _empty(step: Step) -> Held:
-    shape, of = step.result_shape(step.numbers(0)), step.op.result.type
+def zeros_of(of: Any, shape: Sequence[int]) -> np.ndarray:
     width = integer_width(of)
     dtype = bool if width == 1 else np.int64 if width else float if element_name(of) == "f64" else element_of(of).dtype
-    return Unwritten(np.broadcast_to(np.zeros((), dtype), shape), np.broadcast_to(False, shape))
+    return np.broadcast_to(np.zeros((), dtype), shape)
+
+
+def _empty(step: Step) -> Held:
+    shape = step.result_shape(step.numbers(0))
+    return Unwritten(zeros_of(step.op.result.type, shape), np.broadcast_to(False, shape))
 
 
 def _dim(step: Step) -> Held:
@@ -93,14 +107,14 @@ def _extract_slice(step: Step) -> Held:
     dynamic = (size for size, own in zip(sizes, integers(step.op.attributes["static_sizes"]), strict=True) if own < 0)
     shape = step.result_shape(dynamic)
 
-    def part_of(tensor: Tensor) -> Tensor:
+    def cut(tensor: Tensor) -> Tensor:
         for axis, (start, size, stride) in enumerate(region):
             tensor = step.tracer.sliced(tensor, axis, start, size, stride)
         return step.tracer.reshaped(tensor, shape)
 
     if isinstance(held, Unwritten):
-        return _unless_written(part_of(held.content), known(part_of(held.written)))
-    return part_of(readable(held))
+        return _unless_written(cut(held.content), known(cut(held.written)))
+    return cut(readable(held))
 
 
 def _unless_written(content: Tensor, written: np.ndarray) -> Held:
@@ -108,8 +122,12 @@ def _unless_written(content: Tensor, written: np.ndarray) -> Held:
 
 
 def _insert(step: Step, region: list[tuple[int, int, int]]) -> Held:
-    whole, tracer = step.held(step.op.operands[1]), step.tracer
-    part = tracer.reshaped(step.operand(0), [size for _, size, _ in region])
+    return inserted(step.tracer, step.held(step.op.operands[1]), step.operand(0), region)
+
+
+def inserted(tracer: Tracer, whole: Held, part: Tensor, region: list[tuple[int, int, int]]) -> Held:
+    """`region` has a start, a size and a stride for each axis."""
+    part = tracer.reshaped(part, [size for _, size, _ in region])
     slices = [slice(start, start + (size - 1) * stride + 1, stride) for start, size, stride in region]
     if not isinstance(whole, Unwritten):
         return tracer.inserted(readable(whole), part, slices)
@@ -204,7 +222,7 @@ def _scatter(step: Step) -> Held:
 
 
 # These only say where or when a tensor is held.
-_TRANSPARENT = ("hal.tensor.import", "hal.tensor.export", "hal.tensor.alias", "flow.tensor.transfer", "tensor.cast")
+_TRANSPARENT = ("hal.tensor.import", "hal.tensor.export", "hal.tensor.alias", "tensor.cast")
 
 TENSOR_OPS: dict[str, Callable[[Step], Held]] = {
     **dict.fromkeys(_TRANSPARENT, _cast),

@@ -1,16 +1,17 @@
 """Writes the graph. It moves known tensors at once, and says with the graph's few ops how the others move."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..formats import BOOL, F32, I32, ElementType, element_type_of
+from ..formats import BOOL, F32, I32, ElementType, FloatFormat, IntType, element_type_of
 from ..graph import ops
 from ..graph.nodes import TensorType, Value
 from ..graph.ops import Op
+from ..graph.program import InputSet, Program, assemble
 from ..graph.sketch import Sketch
 from ..graph.typing_rules import type_error
 from .values import NotImportableError, Spread, Tensor, UndefinedBehaviourError, shape_of
@@ -28,14 +29,29 @@ class Place:
     op: str
 
 
+@dataclass(frozen=True)
+class Settling:
+    """Computes values during the import, which then holds for these floats alone."""
+
+    result_of: Callable[[Program, InputSet], np.ndarray | None]
+    """A program's one result, or None if that is not certain."""
+    takes_floats: bool = False
+
+
+def as_known(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.int64) if isinstance(element_type_of(array), IntType) else array
+
+
 def require_size(shape: Sequence[int]) -> None:
     if not 0 < math.prod(shape) <= MAX_ELEMENTS:
         raise NotImportableError(f"a tensor of {math.prod(shape):,} elements (it takes 1 to {MAX_ELEMENTS:,})")
 
 
 class Tracer(Sketch):
-    def __init__(self) -> None:
+    def __init__(self, settling: Settling | None = None) -> None:
         super().__init__()
+        self._settling = settling
+        self.arguments: dict[Value, np.ndarray] = {}
         self.arrays: dict[Value, np.ndarray] = {}
         """The inputs that stand for known tensors."""
         self.places: dict[Value, Place] = {}
@@ -72,6 +88,17 @@ class Tracer(Sketch):
             return self.add(ops.CONSTANT, [], TensorType(tensor.shape, element), bits=bits)
         self.arrays[given := self.input(TensorType(core.shape, element))] = core
         return self.broadcast(given, tensor.shape, *repeated)
+
+    def settled(self, tensor: Tensor) -> Tensor:
+        """As a known tensor, if it can be."""
+        settling = self._settling
+        if not (settling and isinstance(tensor, Value)):
+            return tensor
+        if isinstance(tensor.element, FloatFormat) and not settling.takes_floats:
+            return tensor
+        program, given = assemble(self.nodes, [tensor]), self.arguments | self.arrays
+        result = settling.result_of(program, tuple(given[value] for value in program.inputs))
+        return tensor if result is None else as_known(np.asarray(result))
 
     def transposed(self, tensor: Tensor, axes: Sequence[int]) -> Tensor:
         if not isinstance(tensor, Value):
@@ -171,6 +198,9 @@ class Tracer(Sketch):
             return self.is_set(self.value(self.taken(self.as_number(flat), places)))
         indices = self.value(places.ravel() if places.ndim else places)
         return self.reshaped(self.gather(flat, indices), places.shape)
+
+    def argmax(self, values: Value, axis: int) -> Tensor:
+        return self.settled(self.add(ops.ARGMAX, [values], values.type.resized(axis).with_element(I32), axes=(axis,)))
 
     def as_number(self, flags: Value, element: ElementType = F32, true: float = 1) -> Value:
         """The graph has no logic, so booleans go through floats."""

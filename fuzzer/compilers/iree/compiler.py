@@ -67,6 +67,7 @@ _ERROR_LINE = re.compile(rf"^{re.escape(_SOURCE_FILE)}:(\d+):\d+: error", re.M)
 _UNREAD_TUNING = re.compile(r"Failed to (load|parse) .*tuning spec|Unknown command line argument .*tuning-spec", re.I)
 # The first release that states its constraints.
 _FIRST_TO_TUNE = "3.12.0"
+_SHOWING_DISPATCHES = (_ONE_THREAD, "--compile-to=flow", "--mlir-print-ir-before=iree-flow-deduplicate-executables")
 _BLOCKS_THAT_TAKE_TIME = 10_000
 _UNLINKED_DISPATCH = re.compile(r"^>>> .*:\(\S*?(dispatch_\d+)", re.M)
 _DISPATCH_LINE = re.compile(rf'flow\.dispatch @\S*?(dispatch_\d+)::.*?"{re.escape(_SOURCE_FILE)}":(\d+)')
@@ -182,6 +183,9 @@ class IreeCompiler(Compiler):
         log = failure.log
         if failure.outcome in (Outcome.TIMEOUT, Outcome.UNCHECKED):
             return failure
+        if is_large and failure.outcome is Outcome.ERROR and not _ERROR_LINE.search(log):
+            # With threads the diagnostic comes after the dump of a whole model, and is cut from the log with it.
+            return replace(self, uses_threads=False).compile(source, configuration, limits)
         is_emulating = configuration.has_flag(SMALL_FLOAT_EMULATION)
         if failure.outcome is Outcome.UNSUPPORTED and is_emulating and re.search(LACKS_A_TYPE, log):
             # The flag is there so that no type is refused.
@@ -198,6 +202,21 @@ class IreeCompiler(Compiler):
             is_located = not source.origins.keys().isdisjoint(lines)
             lines = lines if is_located else self._lines_of(dispatches, source, configuration, limits) or lines
         return replace(failure, lines=lines)
+
+    def dispatches_of(self, source: Source, configuration: Configuration, limits: Limits) -> str | Failure:
+        """It is taken before equal executables are joined, since each then still has its own lines."""
+        with tempfile.TemporaryDirectory(prefix="lpfuzz-") as folder:
+            asking = (*_SHOWING_DISPATCHES, f"--mlir-print-ir-tree-dir={folder}", "--mlir-print-debuginfo")
+            finished, _ = self.invoke(source.text, configuration, limits, *asking)
+            if not finished.status:
+                return next((path.read_text("utf-8") for path in Path(folder).rglob("*.mlir")), "")
+        answer = replace(self, last_phase="flow").compile(source, configuration, limits)
+        return answer if isinstance(answer, Failure) else ""
+
+    def executable_target(self, configuration: Configuration) -> str:
+        """The attribute that names the target in a `hal.executable`, without its own name."""
+        _, module = self.invoke("", configuration, Limits(), "--compile-to=preprocessing", "--mlir-print-local-scope")
+        return next(iter(re.findall(r"#hal\.executable\.target(<.*\}>)\]>", module.decode())), "")
 
     def cause_of(self, inquest: Inquest) -> Cause:
         from .causes.failures import cause_of_failure

@@ -181,6 +181,7 @@ _ARCHIVE = Variation(
     since="3.10.0",
     needs=("--iree-parameter-export-minimum-size=0",),
 )
+EXPORTING_FLAGS = (*_ARCHIVE.needs, *_ARCHIVE.flags)
 VARIATIONS = (
     *(*_COMMON, *_GRAPH, *_FUSION, *_SPLITTING, *_LAYOUTS, *_CPU_KERNELS, *_GPU_KERNELS, *_MEMORY),
     *(_PREPROCESSING, _ARCHIVE),

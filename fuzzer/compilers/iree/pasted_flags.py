@@ -1,5 +1,6 @@
 """Makes sense of the flags after `--`, which may be a whole command line from a bug report."""
 
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,11 @@ _BACKEND = ("--iree-hal-target-backends", "--iree-hal-target-device", "--iree-ha
 _CPU, _TRIPLE, _FEATURES = (f"--iree-llvmcpu-target-{each}" for each in ("cpu", "triple", "cpu-features"))
 # lpfuzz sets these itself, and a second one would be an error or hide the log.
 _OWN = ("-o", "--mlir-disable-threading", "--mlir-print-ir-after-failure", "--mlir-print-ir-after-all")
+_IMPORT = "--iree-parameter-import"
+# A report often has the command of `iree-run-module` too. Some of its flags say how to call the program.
+_CALLING = ("--parameters", "--input", "--function")
+_RUNNING = (*_CALLING, "--module", "--device", "--output", "--expected_output", "--parameter_mode")
+_TOOLS = ("iree-compile", "iree-run-module", "iree-benchmark-module")
 _FILES = (".mlir", ".mlirbc", ".pt2")
 _RUNS_ANYWHERE = ("host", "generic", "x86-64")
 _ON, _OFF = ("", "true", "1"), ("false", "0")
@@ -41,6 +47,9 @@ class PastedFlags:
     """The one that they select. Its flags are taken out."""
     cannot_run: str = ""
     """Why what they compile must not be run."""
+    parameters: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+    function: str | None = None
 
 
 def read_flags(words: Sequence[str]) -> PastedFlags:
@@ -51,7 +60,7 @@ def read_flags(words: Sequence[str]) -> PastedFlags:
     kept = (
         flag
         for flag, (name, _) in zip(flags, pairs, strict=True)
-        if name not in (*_OWN, *_BACKEND, *_AMD_CHIP, *_NVIDIA_CHIP, *selecting)
+        if name not in (*_OWN, *_RUNNING, *_BACKEND, *_AMD_CHIP, *_NVIDIA_CHIP, *selecting)
     )
     unusual = (name for name, values in _VALUES_THAT_RUN.items() if name in given and given[name] not in values)
     stops = next((f"lpfuzz cannot run what {name} gives" for name in unusual), "")
@@ -60,7 +69,12 @@ def read_flags(words: Sequence[str]) -> PastedFlags:
     if target and chip and chip != target.chip:
         other_chip = [f"{(_NVIDIA_CHIP if target.name.startswith('sm') else _AMD_CHIP)[0]}={chip}"]
         cannot_run = f"lpfuzz does not know {chip}, and files its findings under {target.name}"
-    return PastedFlags(tuple(dict.fromkeys([*other_chip, *kept])), target, cannot_run or stops)
+
+    def values_of(*names: str) -> tuple[str, ...]:
+        return tuple(value for name, value in pairs if name in names and value)
+
+    calling = values_of("--parameters", _IMPORT), values_of("--input"), given.get("--function")
+    return PastedFlags(tuple(dict.fromkeys([*other_chip, *kept])), target, cannot_run or stops, *calling)
 
 
 def _split(words: Sequence[str]) -> list[str]:
@@ -71,29 +85,30 @@ def _split(words: Sequence[str]) -> list[str]:
             split += shlex.split(word.replace("\r\n", "\n").replace("\\\n", " ")) if is_line else [word.strip()]
         except ValueError as error:
             raise UserError(f"Cannot split the flags {word!r}: {error}.") from None
-    return [each for each in split if each not in ("", "\\", "$", "%s", "-")]
+    return [each for each in split if each not in ("", "\\", "$", "%s", "-", "&&", ";")]
 
 
 def _pairs(words: list[str]) -> list[tuple[str, str | None]]:
     pairs: list[tuple[str, str | None]] = []
     for word in words:
-        follows_a_flag = bool(pairs) and pairs[-1][1] is None
+        follows_a_flag = bool(pairs) and pairs[-1][1] is None and Path(word).stem not in _TOOLS
         if word.startswith("-"):
             name, equals, value = word.partition("=")
             pairs.append((name if name == "-o" else f"--{name.lstrip('-')}", value if equals else None))
         elif follows_a_flag and (pairs[-1][0] == "-o" or not word.endswith(_FILES)):
             pairs[-1] = pairs[-1][0], word
-        elif not word.endswith(_FILES) and Path(word).stem != "iree-compile":
+        elif not word.endswith(_FILES) and Path(word).stem not in _TOOLS:
             raise UserError(f"{word!r} among the flags is neither a flag, nor a flag's value, nor an MLIR file.")
     return pairs
 
 
 def _anchored(value: str) -> str:
-    """The compiler runs in another folder."""
-    try:
-        return str(Path(value).absolute()) if Path(value).is_file() else value
-    except OSError:
-        return value
+    """The compiler runs in another folder. A file of weights may follow its scope."""
+    scope, equals, path = value.partition("=")
+    for before, name in (("", value), (scope + equals, path)):
+        if os.path.isfile(name := os.path.expanduser(name)):
+            return before + os.path.abspath(name)
+    return value
 
 
 def _target_of(given: dict[str, str]) -> tuple[Target | None, tuple[str, ...], str]:

@@ -16,6 +16,7 @@ from ....corpus.cases.reproducer import ElementIndex
 from ...emulator.errors import KernelFaultError, UnknownInstructionError
 from ...emulator.recorder import Recorder
 from .. import iree_runtime
+from ..archives import Parameters
 from ..device import Call
 from .api import HipStandIn
 from .call_batch import SharedStateError
@@ -27,7 +28,7 @@ def invoke(
     module: bytes,
     calls: Sequence[Call],
     imports: Sequence[Any] = (),
-    parameters: bytes = b"",
+    parameters: Parameters = b"",
     packages: Path | None = None,
     is_batched: bool = False,
 ) -> list[Outputs] | Failure:
