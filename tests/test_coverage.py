@@ -15,10 +15,10 @@ from support.graphs import one_op
 from lpfuzz.corpus.code_map import packed
 from lpfuzz.corpus.database import reach
 from lpfuzz.corpus.database.store import Store
+from lpfuzz.corpus.kept import read_seeds
 from lpfuzz.corpus.known_bugs.catalogue import Catalogue
-from lpfuzz.fuzzer.campaign.guide import Guide
 from lpfuzz.fuzzer.campaign.options import Options
-from lpfuzz.fuzzer.campaign.sources import BuiltPrograms
+from lpfuzz.fuzzer.campaign.replays import Replays, first_cases
 from lpfuzz.fuzzer.compilers.compiler import Tracing
 from lpfuzz.fuzzer.compilers.iree.coverage.armed_copy import armed_copy
 from lpfuzz.fuzzer.compilers.iree.coverage.blocks import blocks_of
@@ -26,7 +26,10 @@ from lpfuzz.fuzzer.compilers.table import profile_of
 from lpfuzz.fuzzer.processes.limits import Limits, run_limited
 from lpfuzz.fuzzer.processes.scratch import using_scratch
 from lpfuzz.generators.building.payoffs import Payoffs
+from lpfuzz.generators.building.space import Size
+from lpfuzz.generators.configuration.configuration import Frontend
 from lpfuzz.generators.errors import MachineError
+from lpfuzz.generators.printers.mlir import print_mlir
 from lpfuzz.reports.dashboard.app import create_app
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="coverage needs x86-64")
@@ -122,10 +125,27 @@ def test_merging_brings_the_blocks_and_the_kept_cases_once(measured, tmp_path):
 def test_a_new_build_starts_with_the_kept_cases(measured, cpu):
     with Store(measured[0]) as store:
         kept = reach.kept_cases(store.connection)
-    options = Options(5)
-    batch = Guide(kept, replays=True).batch(options, range(4), [cpu.configuration], BuiltPrograms(options.space, 5))
+    batch = Replays(first_cases(kept, (), None), [Options(5)], [cpu.configuration]).batch(0, [cpu.configuration])
     assert batch.source.candidates(0) == [kept[0].program]
     assert {*batch.configurations[0].flags} >= {*kept[0].configuration.flags}
+
+
+def test_the_seeds_suit_a_default_campaign_and_are_chosen_by_an_aim(cpu):
+    seeds = read_seeds()
+    options = Options(0, size=Size.MIXED, frontends=(Frontend.LINALG, Frontend.TORCH)).by_size(cpu.configuration)
+    assert all(any(own.admits(seed.case, cpu.configuration) for own in options) for seed in seeds)
+    assert {seed.case.configuration.target.name for seed in seeds} == {"gfx942", "llvm-cpu"}
+    file = "GPUNestedLayoutDistributionPatterns.cpp"
+    aimed, best = first_cases([], seeds, {file}), max(seeds, key=lambda seed: seed.files.get(file, 0))
+    assert 0 < len(aimed) < len(seeds) and aimed[0] == best.case
+
+
+def test_a_first_campaign_runs_the_seeds_for_its_target(tmp_path):
+    options = ("--coverage", "--frontend", "linalg", "--no-known", "--no-reduce", "--cases", 2, "--device", "none")
+    assert lpfuzz(*options, "--save-cases", tmp_path, "--db", tmp_path / "db").exit_code == 0
+    own = (seed.case for seed in read_seeds() if seed.case.configuration.target.name == "llvm-cpu")
+    first = [print_mlir([case.program]).text for case in own if case.configuration.frontend is Frontend.LINALG][:2]
+    assert {path.read_text() for path in tmp_path.glob("*.mlir")} == set(first)
 
 
 def test_the_kept_cases_stay_bounded(measured, tmp_path):

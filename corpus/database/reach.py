@@ -6,26 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from sqlite3 import Connection
 
-from ...generators.configuration.configuration import Configuration
-from ...generators.graph.ops import Group
-from ...generators.graph.program import Program
-from ...generators.graph.serialisation import program_from_json, program_to_json
-from ..cases.documents import configuration_from_json, configuration_to_json
 from ..code_map import CodeMap, Reached, packed, unpacked
+from ..kept import Kept
 
 MAX_KEPT = 2000
-
-
-@dataclass(frozen=True)
-class Kept:
-    """A program that reached new blocks, with its flags and its tuning."""
-
-    configuration: Configuration
-    program: Program
-    groups: tuple[Group, ...]
-    """Those that its campaign drew from."""
-    is_kernel: bool
-    reward: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,23 +76,13 @@ def _course(connection: Connection, build: str) -> list[tuple[float, int]]:
 def keep(connection: Connection, cases: Iterable[Kept]) -> None:
     """The least rewarding go, beyond MAX_KEPT."""
     for case in cases:
-        document = {
-            "configuration": configuration_to_json(case.configuration),
-            "program": program_to_json(case.program),
-            "groups": case.groups,
-            "kernel": case.is_kernel,
-        }
         statement = "insert into kept values (?, ?) on conflict do update set reward = max(reward, excluded.reward)"
-        connection.execute(statement, [json.dumps(document), case.reward])
+        connection.execute(statement, [json.dumps(case.to_json()), case.reward])
     surplus = "select rowid from kept order by reward desc, document limit -1 offset ?"
     connection.execute(f"delete from kept where rowid in ({surplus})", [MAX_KEPT])
 
 
 def kept_cases(connection: Connection) -> list[Kept]:
     """The most rewarding first."""
-    cases = []
-    for text, reward in connection.execute("select document, reward from kept order by reward desc"):
-        own = json.loads(text)
-        configuration, program = configuration_from_json(own["configuration"]), program_from_json(own["program"])
-        cases.append(Kept(configuration, program, tuple(map(Group, own["groups"])), own["kernel"], reward))
-    return cases
+    rows = connection.execute("select document, reward from kept order by reward desc")
+    return [Kept.from_json(json.loads(text), reward) for text, reward in rows]

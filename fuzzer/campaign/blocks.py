@@ -1,5 +1,6 @@
 """Programs come in blocks, which share a front end and flags. Both follow from the seed, as the programs do."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...generators.choices import SeededChoices
@@ -34,6 +35,14 @@ def configuration_at(options: Options, index: int, base: Configuration, *draw: i
         return configuration
     choices = SeededChoices("flags", options.seed, block_of(options, index).start, *draw)
     return accepting(options, varied(configuration, profile_of(base).variations, choices, options.unknown_flags))
+
+
+def with_known_flags(options: Options, base: Configuration, flags: Sequence[str]) -> Configuration:
+    """With those of another case's flags that suit this target and this build."""
+    if not options.vary_flags:
+        return base
+    known = (flag for flag in flags if flag not in options.unknown_flags)
+    return accepting(options, with_flags(base, profile_of(base).variations, known))
 
 
 def accepting(options: Options, configuration: Configuration) -> Configuration:

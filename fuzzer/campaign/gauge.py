@@ -10,6 +10,7 @@ import numpy as np
 from ...corpus.code_map import packed
 from ...corpus.database import reach
 from ...corpus.database.store import Store
+from ...corpus.kept import Kept
 from ...corpus.tally import BlockCount, Progress
 from ...generators.errors import MachineError, UserError
 from ..compilers.compiler import Tracing
@@ -28,7 +29,7 @@ class Gauge:
         """Raises MachineError if it cannot work here."""
         self._store, self._map, self._aim = store, harness.compiler.code_map(), aim
         self._reached = reach.reached_on(store.connection, self._map)
-        self._unsaved: list[reach.Kept] = []
+        self._unsaved: list[Kept] = []
         self.is_first_on_build = not self._reached.any()
         self._aimed = self._functions_of(aim) if aim else np.zeros(len(self._map.names), bool)
         self._aimed_blocks, self._entered = self._map.blocks_of(self._aimed), Counter[int]()
@@ -65,10 +66,14 @@ class Gauge:
         rarity = sum(1 / self._entered[each] for each in entered)
         return float(self._aimed_blocks[new].sum() + _OTHER_BLOCK * len(new) + _ENTRY * rarity) ** 0.5
 
-    def kept(self) -> list[reach.Kept]:
+    @property
+    def aimed_files(self) -> set[str] | None:
+        return {self._map.files[at] for at in np.flatnonzero(self._aimed).tolist()} if self._aim else None
+
+    def kept(self) -> list[Kept]:
         return reach.kept_cases(self._store.connection)
 
-    def keep(self, cases: Iterable[reach.Kept]) -> None:
+    def keep(self, cases: Iterable[Kept]) -> None:
         self._unsaved += cases
 
     def save(self, progress: Progress) -> None:

@@ -4,20 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...corpus.database.reach import MAX_KEPT, Kept
-from ...generators.building.mutations import belongs_to
+from ...corpus.database.reach import MAX_KEPT
+from ...corpus.kept import Kept
 from ...generators.building.payoffs import Payoffs, features_of, features_of_flags
 from ...generators.building.space import ProgramSpace
 from ...generators.choices import Choices, SeededChoices
 from ...generators.configuration.configuration import Configuration
-from ...generators.configuration.flags import with_flags
-from ...generators.configuration.tuning import Tuning
 from ...generators.graph.program import Program
-from ..compilers.table import profile_of
-from .blocks import accepting, configuration_at
+from .blocks import configuration_at, with_known_flags
 from .fuzzing import FuzzReport, FuzzUnit, TracedPack
 from .options import Options
-from .sources import BuiltKernels, BuiltPrograms, GuidedPrograms, ProgramSource
+from .sources import Batch, BuiltKernels, BuiltPrograms, GuidedPrograms
 
 _FLAG_DRAWS = 12
 # These batches take the first draw, so that the default pipeline stays in play.
@@ -28,17 +25,6 @@ _FORGETTING = 0.05
 _PARENTS, _CONTESTANTS = 8, 4
 # A pack does not say which of its programs reached a block, so the likeliest are kept.
 _KEPT_OF_A_PACK = 4
-# On a build that the database has not seen, the best kept cases run first.
-_REPLAYED = 300
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Some programs, which go to every target."""
-
-    configurations: Sequence[Configuration]
-    source: ProgramSource
-    wish: Tuning | None = None
 
 
 @dataclass(eq=False)
@@ -68,9 +54,8 @@ class _Yield:
 
 
 class Guide:
-    def __init__(self, kept: Sequence[Kept], replays: bool) -> None:
-        """`kept` has the best first."""
-        self._parents, self._to_replay = list(map(_Parent, kept)), list(kept[: _REPLAYED * replays])
+    def __init__(self, kept: Sequence[Kept]) -> None:
+        self._parents = list(map(_Parent, kept))
         self._payoffs: defaultdict[bool, Payoffs] = defaultdict(Payoffs)
         self._following, self._drawing = _Yield(), _Yield()
 
@@ -84,22 +69,7 @@ class Guide:
         frontend = draws[0][0].frontend
 
         def suits(case: Kept) -> bool:
-            is_alike = (case.is_kernel, case.configuration.frontend) == (built.space.is_kernel, frontend)
-            return is_alike and {*case.groups} <= {*built.space.groups} and belongs_to(built.space, case.program)
-
-        def with_flags_of(case: Kept, more: Sequence[str] = ()) -> list[Configuration]:
-            return [
-                _with_flags(options, replace(base, frontend=frontend), (*more, *case.configuration.flags))
-                for base in bases
-            ]
-
-        if first := next(filter(suits, self._to_replay), None):
-            alike = [each for each in self._to_replay if each.configuration == first.configuration and suits(each)]
-            taken = dict(zip(indices, alike, strict=False))
-            self._to_replay = [each for each in self._to_replay if each not in taken.values()]
-            configurations, replayed = with_flags_of(first), {index: each.program for index, each in taken.items()}
-            source = GuidedPrograms(built, configurations[0], payoffs.copy(), replayed=replayed)
-            return Batch(configurations, source, first.configuration.tuning)
+            return case.configuration.frontend is frontend and options.admits(case, bases[0])
 
         parents = [parent for parent in self._contest(choices) if suits(parent.case)][:_PARENTS]
         programs = [parent.case.program for parent in parents]
@@ -110,7 +80,8 @@ class Guide:
         followed = parents[0]
         followed.uses += 1
         # A flag keeps its first value, and comes with those that it needs.
-        configurations = with_flags_of(followed.case, draws[0][0].flags if choices.percent(50) else ())
+        flags = (*(draws[0][0].flags if choices.percent(50) else ()), *followed.case.configuration.flags)
+        configurations = [with_known_flags(options, replace(base, frontend=frontend), flags) for base in bases]
         source = GuidedPrograms(built, configurations[0], payoffs.copy(), programs[: len(indices)], programs, True)
         return Batch(configurations, source, followed.case.configuration.tuning if choices.percent(50) else None)
 
@@ -129,8 +100,8 @@ class Guide:
     def note(self, unit: FuzzUnit, report: FuzzReport, rewards: Sequence[float]) -> list[Kept]:
         """There is a reward for each traced pack. Returns what it keeps of them."""
         source, configuration = unit.source, unit.harness.configuration
-        is_following = isinstance(source, GuidedPrograms) and source.only_mutants
-        (self._following if is_following else self._drawing).note(sum(rewards), report.cpu_seconds)
+        if isinstance(source, GuidedPrograms):
+            (self._following if source.only_mutants else self._drawing).note(sum(rewards), report.cpu_seconds)
         packs = zip(report.traced, rewards, strict=True)
         kept = [case for pack, reward in packs for case in self._note_pack(source.space, pack, reward, report.failed)]
         for program in report.drawn:
@@ -155,10 +126,3 @@ def _hope_of_flags(payoffs: Payoffs, configurations: Sequence[Configuration]) ->
     """Less than their sum, since each flag can also undo another, or make the compile fail."""
     features = features_of_flags(flag for each in configurations for flag in each.flags)
     return payoffs.hope(features) / (1 + len(features)) ** 0.5
-
-
-def _with_flags(options: Options, base: Configuration, flags: Sequence[str]) -> Configuration:
-    if not options.vary_flags:
-        return base
-    known = (flag for flag in flags if flag not in options.unknown_flags)
-    return accepting(options, with_flags(base, profile_of(base).variations, known))

@@ -1,14 +1,19 @@
 """What a campaign is asked to do."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
+from ...corpus.kept import Kept
 from ...generators.building import weights
+from ...generators.building.mutations import belongs_to
 from ...generators.building.space import ProgramSpace, Size
+from ...generators.building.variants import affordable, within
 from ...generators.configuration.configuration import Configuration, Frontend
 from ...generators.errors import UserError
+from ...generators.graph.program import Program
 from ...generators.graph.serialisation import Json
 from ..compilers.table import profile_of
 from ..execution.harness import Harness
@@ -47,7 +52,11 @@ class Options:
     size: Size = Size.SMALL
     guide: bool = True
     """Whether coverage chooses the programs, if it is measured."""
+    seeds: bool = True
+    """Whether a guided campaign starts from the seeds that come with lpfuzz."""
     explain: bool = False
+    kernels: tuple[Program, ...] = ()
+    """Of a user's model. With any, every program is a variant of one."""
 
     def by_size(self, configuration: Configuration) -> list["Options"]:
         """One for each size that its programs have, the small first."""
@@ -62,6 +71,23 @@ class Options:
 
     def space_for(self, configuration: Configuration) -> ProgramSpace:
         return replace(self.space, language=profile_of(configuration).language(configuration.frontend))
+
+    def admits(self, case: Kept, base: Configuration) -> bool:
+        """Whether it keeps to the size, front ends, ops and types that were asked for."""
+        frontend, space = case.configuration.frontend, self.space
+        is_alike = (
+            case.is_kernel == space.is_kernel and frontend in self.frontends and {*case.groups} <= {*space.groups}
+        )
+        return is_alike and belongs_to(self.space_for(replace(base, frontend=frontend)), case.program)
+
+    def around(self, kernels: Sequence[Program]) -> "Options":
+        """They are written in linalg, as IREE's dispatches are."""
+        fitted = (within(self.space, kernel) for kernel in filter(None, map(affordable, kernels)))
+        if not (own := tuple(dict.fromkeys(filter(None, fitted)))):
+            raise UserError(
+                "None of the model's dispatches can be written in these types, at a size that is quick to run."
+            )
+        return replace(self, kernels=own, size=Size.KERNEL, frontends=(Frontend.LINALG,), guide=False)
 
     def fitted_to(self, harness: Harness) -> "Options":
         """Without the flags, types and ops that this build of the compiler does not know."""

@@ -8,18 +8,21 @@ from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
 from ...corpus.cases.case import Case
+from ...corpus.kept import read_seeds
 from ...corpus.tally import Stage
+from ...generators.building.space import ProgramSpace
 from ...generators.configuration.configuration import Configuration
 from ..execution.harness import Harness
 from ..execution.stopwatch import Stopwatch
 from .blocks import block_of, configuration_at
 from .fuzzing import FuzzReport, FuzzUnit
 from .gauge import Gauge
-from .guide import Batch, Guide
+from .guide import Guide
 from .lane import MIN_PACK_SIZE, Lane
 from .novelty_counts import NoveltyCounts
 from .options import Options
-from .sources import BuiltKernels, BuiltPrograms, ProgramSource
+from .replays import Replays, first_cases
+from .sources import Batch, Variants, built_for
 from .track_record import TrackRecord
 
 _FIXED_PACK_SIZE = 16
@@ -56,10 +59,13 @@ class Schedule:
 
     def __init__(self, options: Options, lanes: Sequence[Lane], keeps_packs: bool, gauge: Gauge | None = None) -> None:
         self._options, self._keeps_packs, self._gauge = options, keeps_packs, gauge
-        self._guide = (
-            Guide(gauge.kept(), gauge.is_first_on_build) if gauge and options.guide and options.steer else None
-        )
-        self._series = [_Series(each) for each in options.by_size(lanes[0].harness.configuration)]
+        by_size, first = options.by_size(lanes[0].harness.configuration), []
+        self._series, self._guide = list(map(_Series, by_size)), None
+        if gauge and options.guide and options.steer:
+            self._guide = Guide(kept := gauge.kept())
+            if gauge.is_first_on_build:
+                first = first_cases(kept, read_seeds() if options.seeds else (), gauge.aimed_files)
+        self._replays = Replays(first, by_size, [lane.harness.configuration for lane in lanes])
         # A target's variants take turns.
         names = dict.fromkeys(lane.name for lane in lanes)
         self._turns = [itertools.cycle([lane for lane in lanes if lane.name == name]) for name in names]
@@ -77,16 +83,16 @@ class Schedule:
 
     def take(self, jobs: int, seconds_left: float = math.inf) -> tuple[Lane, FuzzUnit]:
         if not self._batches:
-            self._plan(min(self._series, key=lambda series: series.spent), jobs, seconds_left)
+            self._plan(jobs, seconds_left)
         options, (lane, harness, indices, batch) = self._options, self._batches.popleft()
         size = self._pack_size(lane)
         size = len(indices) if not options.pack_size and len(indices) < 1.5 * size else size
-        series = self._series_of(batch.source)
+        series = self._series_of(batch.source.space)
         # A kernel is compiled alone, so it breaks no pack.
         teaches = options.reduce and options.steer and not series.is_kernel
         unit = FuzzUnit(
             *(harness, lane.known_bugs, batch.source, indices, size, options.steer, self._keeps_packs),
-            draws_tunings=options.vary_flags,
+            draws_tunings=options.vary_flags and batch.draws_tunings,
             wish=batch.wish,
             record=series.records[lane.harness.configuration],
             unconfirmed=lane.unconfirmed,
@@ -97,7 +103,7 @@ class Schedule:
         return lane, unit
 
     def note(self, lane: Lane, unit: FuzzUnit, report: FuzzReport) -> None:
-        series = self._series_of(unit.source)
+        series = self._series_of(unit.source.space)
         series.seconds += report.cpu_seconds - self._estimates.pop(unit, 0)
         series.records[lane.harness.configuration] += report.record
         if not series.is_kernel:
@@ -109,18 +115,21 @@ class Schedule:
             rewards = [self._gauge.reward_for(pack.blocks) for pack in report.traced]
             self._gauge.keep(self._guide.note(unit, report, rewards) if self._guide else ())
 
-    def _series_of(self, source: ProgramSource) -> _Series:
-        return next(series for series in self._series if series.is_kernel == source.space.is_kernel)
+    def _series_of(self, space: ProgramSpace) -> _Series:
+        return next(series for series in self._series if series.is_kernel == space.is_kernel)
 
-    def _plan(self, series: _Series, jobs: int, seconds_left: float) -> None:
-        options, start = series.options, series.next_index
+    def _plan(self, jobs: int, seconds_left: float) -> None:
         lanes = [next(variants) for variants in self._turns]
-        size, stop = self._unit_size(lanes, jobs, seconds_left), block_of(options, start).stop
-        # What is left of a block is not worth a compile of its own.
-        stop = stop if stop - start < 1.5 * size else start + size
-        series.next_index = min(stop, start + options.cases - self._planned) if options.cases else stop
-        indices = range(start, series.next_index)
-        batch = self._batch(options, indices, [lane.harness.configuration for lane in lanes])
+        bases = [lane.harness.configuration for lane in lanes]
+        if replaying := self._replays.next_options:
+            series = self._series_of(replaying.space)
+            indices = range(series.next_index, series.next_index + 1)
+            batch = self._replays.batch(indices.start, bases)
+        else:
+            series = min(self._series, key=lambda series: series.spent)
+            indices = self._next_indices(series, self._unit_size(lanes, jobs, seconds_left))
+            batch = self._batch(series.options, indices, bases)
+        options, series.next_index = series.options, indices.stop
         harnesses = list(map(self._harness_for, lanes, batch.configurations))
         self._batches.extend((lane, harness, indices, batch) for lane, harness in zip(lanes, harnesses, strict=True))
         if options.save_cases:
@@ -130,12 +139,21 @@ class Schedule:
                 source = harnesses[0].source_of([case])
                 (options.save_cases / f"{stem}-{index:06d}{source.suffix}").write_bytes(source.content)
 
+    def _next_indices(self, series: _Series, size: int) -> range:
+        start, cases = series.next_index, series.options.cases
+        stop = block_of(series.options, start).stop
+        # What is left of a block is not worth a compile of its own.
+        stop = stop if stop - start < 1.5 * size else start + size
+        return range(start, min(stop, start + cases - self._planned) if cases else stop)
+
     def _batch(self, options: Options, indices: range, bases: Sequence[Configuration]) -> Batch:
         drawn = [configuration_at(options, indices.start, base) for base in bases]
         space = options.space_for(drawn[0])
         novelty = self._novelty_counts.novelty(drawn) if options.steer and not space.is_kernel else None
-        built = BuiltKernels(space, options.seed) if space.is_kernel else BuiltPrograms(space, options.seed, novelty)
-        return self._guide.batch(options, indices, bases, built) if self._guide else Batch(drawn, built)
+        built = built_for(space, options.seed, novelty)
+        if self._guide:
+            return self._guide.batch(options, indices, bases, built)
+        return Batch(drawn, Variants(built, options.kernels) if options.kernels else built)
 
     def _unit_size(self, lanes: Sequence[Lane], jobs: int, seconds_left: float) -> int:
         options, size = self._options, max(map(self._pack_size, lanes))

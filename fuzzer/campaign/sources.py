@@ -1,7 +1,7 @@
 """Where a unit of fuzzing gets its programs."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from ...generators.building.inputs import generate_inputs
@@ -10,8 +10,10 @@ from ...generators.building.mutations import mutant
 from ...generators.building.novelty import NoveltyScore, alternatives, candidates
 from ...generators.building.payoffs import Payoffs
 from ...generators.building.space import ProgramSpace
+from ...generators.building.variants import variant
 from ...generators.choices import SeededChoices
 from ...generators.configuration.configuration import Configuration
+from ...generators.configuration.tuning import Tuning
 from ...generators.graph.program import InputSet, Program
 
 # Building one takes a few milliseconds, and compiling it a hundred times as long.
@@ -34,6 +36,16 @@ class ProgramSource(Protocol):
         ...
 
     def inputs(self, program: Program, index: int) -> tuple[InputSet, ...]: ...
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some programs, which go to every target."""
+
+    configurations: Sequence[Configuration]
+    source: ProgramSource
+    wish: Tuning | None = None
+    draws_tunings: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,18 +77,15 @@ class BuiltKernels:
         return generate_kernel_inputs(program, self.seed, index)
 
 
+def built_for(space: ProgramSpace, seed: int, novelty: NoveltyScore | None = None) -> BuiltPrograms | BuiltKernels:
+    return BuiltKernels(space, seed) if space.is_kernel else BuiltPrograms(space, seed, novelty)
+
+
 @dataclass(frozen=True, eq=False)
-class GuidedPrograms:
-    """Built programs and mutants of kept ones, by what their features have lately earned."""
+class _InPlaceOfBuilt:
+    """Other programs, with the inputs that built ones would get."""
 
     built: BuiltPrograms | BuiltKernels
-    configuration: Configuration
-    payoffs: Payoffs
-    parents: Sequence[Program] = ()
-    partners: Sequence[Program] = ()
-    only_mutants: bool = False
-    replayed: Mapping[int, Program] = field(default_factory=dict)
-    """Kept programs that run as they are, by index."""
 
     @property
     def space(self) -> ProgramSpace:
@@ -86,15 +95,43 @@ class GuidedPrograms:
     def seed(self) -> int:
         return self.built.seed
 
+    def inputs(self, program: Program, index: int) -> tuple[InputSet, ...]:
+        return self.built.inputs(program, index)
+
+
+@dataclass(frozen=True, eq=False)
+class Replayed(_InPlaceOfBuilt):
+    program: Program
+
     def candidates(self, index: int) -> Sequence[Program]:
-        if index in self.replayed:
-            return [self.replayed[index]]
+        return [self.program]
+
+
+@dataclass(frozen=True, eq=False)
+class Variants(_InPlaceOfBuilt):
+    """Of the kernels of a user's model."""
+
+    kernels: Sequence[Program]
+
+    def candidates(self, index: int) -> Sequence[Program]:
+        choices = SeededChoices("variants", self.seed, index)
+        return [variant(choices, self.space, self.kernels) for _ in range(_MUTANTS)]
+
+
+@dataclass(frozen=True, eq=False)
+class GuidedPrograms(_InPlaceOfBuilt):
+    """Built programs and mutants of kept ones, by what their features have lately earned."""
+
+    configuration: Configuration
+    payoffs: Payoffs
+    parents: Sequence[Program] = ()
+    partners: Sequence[Program] = ()
+    only_mutants: bool = False
+
+    def candidates(self, index: int) -> Sequence[Program]:
         choices, is_packed = SeededChoices("mutants", self.seed, index), not self.space.is_kernel
         parents = [choices.one_of(self.parents) for _ in range(_MUTANTS)] if self.parents else []
         programs = list(filter(None, (mutant(choices, self.space, parent, self.partners) for parent in parents)))
         if not (programs and self.only_mutants):
             programs += alternatives(self.space, self.seed, index, _BUILT)
         return sorted(programs, key=lambda program: -self.payoffs.worth(program, self.configuration, is_packed))
-
-    def inputs(self, program: Program, index: int) -> tuple[InputSet, ...]:
-        return self.built.inputs(program, index)
