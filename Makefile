@@ -14,13 +14,13 @@ fuzz: .venv/installed
 # -rfEs prints why a test was skipped, such as for want of Chromium.
 test: .venv/installed
 	$(BIN)/lpfuzz doctor
-	$(BIN)/python -m compileall -q generators oracles corpus reports fuzzer
+	$(BIN)/python -m compileall -q api generators oracles corpus reports fuzzer
 	$(BIN)/pytest --quiet --numprocesses auto --dist loadfile -rfEs
 
 # Those files of the suite that run no campaign.
 QUICK := composites flags freedoms generator importer interest layout reference renaming sharpness signatures
 quick: .venv/installed
-	$(BIN)/python -m compileall -q generators oracles corpus reports fuzzer
+	$(BIN)/python -m compileall -q api generators oracles corpus reports fuzzer
 	$(BIN)/pytest --quiet --numprocesses auto $(QUICK:%=tests/test_%.py)
 
 lint: .venv/installed

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .fuzzer.checking.python_api import Judgement, assert_allowed, check, judge
+    # It is inside this package only once that is installed.
+    from .fuzzer.checking.python_api import Judgement, assert_allowed, check, judge  # pyright: ignore
 
 __all__ = ["Judgement", "assert_allowed", "check", "judge"]
 

@@ -92,5 +92,5 @@ def _remark(row: CheckedDispatch) -> str:
 
 def _place(rows: Sequence[CheckedDispatch]) -> str:
     first = rows[0]
-    where = ", ".join(filter(None, (first.line and f"line {first.line}", first.layer)))
+    where = ", ".join(filter(None, (f"line {first.line}" if first.line else "", first.layer)))
     return f"{first.name}{f' ({where})' * bool(where)}{f' and {len(rows) - 1:,} more' * (len(rows) > 1)}"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import subprocess
 from pathlib import Path
 
@@ -23,6 +24,7 @@ pytestmark = pytest.mark.usefixtures("in_own_folder")
 OWN = Path(__file__).parent / "data" / "own"
 LINEAR = OWN / "parameter-archive-linear.mlir"
 WEIGHTS = {"parameters": [f"model={OWN / 'linear.irpa'}"]}
+ON_CPU = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
 GFX942 = ["--iree-hal-target-device=hip", "--iree-rocm-target=gfx942"]
 
 
@@ -35,6 +37,7 @@ GFX942 = ["--iree-hal-target-device=hip", "--iree-rocm-target=gfx942"]
         ("parameter-archive-linear", WEIGHTS, "dense<0.0>", "dense<0.5>"),
         ("parameter-archive-linear", WEIGHTS | {"target": ["gfx942"]}, "dense<0.0>", "dense<0.5>"),
         ("pack-mmt4d-unpack", {}, "dense<0.0>", "dense<1.0>"),
+        ("conv-weight-grad", {}, "dense<0.0>", "dense<8.0>"),
         ("dispatch-source-dump", {}, "constant 0.000000e+00", "constant 1.0"),
         ("two-modules-dump", {}, "dense<0.000000e+00>", "dense<1.0>"),
     ],
@@ -155,11 +158,19 @@ def test_a_folder_of_dumps_with_dynamic_sizes_is_judged_once_for_each_kernel():
 
 
 def test_benchmarks_with_offsets_into_shared_buffers_are_judged():
-    on_cpu = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
-    compiled(OWN / "pack-mmt4d-unpack.mlir", *on_cpu, "--iree-hal-dump-executable-benchmarks-to=dumps")
+    dumping = ("--iree-llvmcpu-target-cpu=host", "--iree-hal-dump-executable-benchmarks-to=dumps")
+    compiled(OWN / "pack-mmt4d-unpack.mlir", *ON_CPU, *dumping)
     assert any("offset(%c" in path.read_text().replace("offset(%c0)", "") for path in Path("dumps").iterdir())
     status, (answer,) = check_file("dumps")
     assert (status, {row["outcome"] for row in answer["dispatches"]}) == (0, {"pass"}) and len(answer["dispatches"]) > 2
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the bug is in the code for baseline x86-64")
+def test_a_dump_for_an_older_cpu_shows_the_bug_that_only_that_has():
+    dumping = ("--iree-llvmcpu-target-cpu=x86-64", "--iree-hal-dump-executable-sources-to=dumps")
+    compiled(OWN / "pack-mmt4d-unpack.mlir", *ON_CPU, *dumping)
+    status, (answer,) = check_file("dumps/module_main_dispatch_2.mlir", "--no-reduce")
+    assert (status, answer["outcome"]) == (1, "mismatch")
 
 
 def test_a_kernel_without_its_executable_is_judged():
@@ -184,19 +195,24 @@ def test_a_module_with_its_dispatches_formed_is_judged_by_them():
 
 
 def test_what_cannot_be_compiled_from_the_start_is_refused_and_no_finding():
-    Path("m.mlir").write_text(SQUARE)
-    compiled("m.mlir", *GFX942, "--compile-to=vm")
-    assert "middle of a compile" in check_file("out.mlir", "--target", "gfx942")[1]
+    # From the start, IREE never ends on this one's `stream` stage.
+    Path("m.mlir").write_text(
+        "func.func @main(%x: tensor<4xf16>, %i: index) -> f16 {"
+        " %one = tensor.extract %x[%i] : tensor<4xf16> return %one : f16 }"
+    )
+    compiled("m.mlir", *GFX942, "--compile-to=stream")
+    assert "middle of a compile" in check_file("out.mlir", "--target", "gfx942", "--timeout", 2)[1]
     assert "holds 2 modules" in check(f"module {{ {SQUARE} }}\nmodule {{ {SQUARE} }}")[1]
     assert not Path("lpfuzz.db").exists()
 
 
-SCALARS = """func.func @main(%x: tensor<4xf16>, %s: f32, %i: index) -> (tensor<4xf16>, f16) {
+SCALARS = """func.func @main(%x: tensor<4xf16>, %s: f32, %i: index) -> (tensor<4xf16>, f32) {
   %h = arith.truncf %s : f32 to f16
   %all = linalg.fill ins(%h : f16) outs(%x : tensor<4xf16>) -> tensor<4xf16>
   %r = arith.mulf %x, %all : tensor<4xf16>
-  %one = tensor.extract %r[%i] : tensor<4xf16>
-  return %r, %one : tensor<4xf16>, f16
+  %whole = arith.index_cast %i : index to i32
+  %one = arith.sitofp %whole : i32 to f32
+  return %r, %one : tensor<4xf16>, f32
 }"""
 TORCH_SCALAR = """!t = !torch.vtensor<[4],f32>
 func.func @main(%x: !t, %s: !torch.float) -> !t {
@@ -309,21 +325,10 @@ def test_narrow_inputs_are_read_however_they_were_saved():
 
 def test_a_campaign_varies_the_dispatches_of_a_model():
     Path("m.mlir").write_text(TWO_LAYERS.replace("?", "8").replace("(%n)", "()"))
-    options = (
-        "--cases",
-        8,
-        "--seed",
-        1,
-        "--no-known",
-        "--no-reduce",
-        "--dtypes",
-        "f32,f16,bf16",
-        "--save-cases",
-        "cases",
-    )
+    options = ("--cases=8", "--seed=1", "--no-known", "--no-reduce", "--dtypes=f32,f16,bf16", "--save-cases=cases")
     result = lpfuzz("--from", "m.mlir", *options, "--json")
     summary, sources = json.loads(result.stdout), [path.read_text() for path in Path("cases").iterdir()]
-    assert "3 distinct kernels" in result.stderr and summary["faults"] == 0
+    assert "2 distinct kernels" in result.stderr and summary["faults"] == 0
     assert summary["targets"]["llvm-cpu"]["executed"] >= 6 and len(set(sources)) > 4
     assert any("softmax" in source for source in sources) and not any("conv" in source for source in sources)
     assert any("bf16" in source for source in sources)

@@ -8,7 +8,7 @@ import pytest
 from support.command_line import lpfuzz
 from support.planted import tampered
 
-from lpfuzz.fuzzer.checking.check import check_targets
+from lpfuzz.fuzzer.checking.check import Filing, check_targets
 from lpfuzz.fuzzer.checking.files import UserFile
 from lpfuzz.fuzzer.checking.requests import Request
 from lpfuzz.fuzzer.commands.shared import open_store
@@ -40,10 +40,9 @@ UNKNOWN = """func.func @main(%q: tensor<64xi8>, %p: tensor<64xi8>, %x: tensor<64
 
 
 def checked(text, *harnesses, inputs=None):
-    request = Request(
-        UserFile("model.mlir", text), Sample(text, "main", inputs=inputs), harnesses, [[]] * len(harnesses)
-    )
-    return check_targets(request, False, lambda: open_store(Path("lpfuzz.db"), create=True), print)
+    sample, notes = Sample(text, "main", inputs=inputs), [[]] * len(harnesses)
+    request = Request(UserFile("model.mlir", text), sample, harnesses, notes, harnesses[0].limits)
+    return check_targets(request, Filing(lambda: open_store(Path("lpfuzz.db"), create=True), may_reduce=False))
 
 
 def with_fault(harness, right, wrong):

@@ -51,6 +51,12 @@ def target_of(dump: Dump) -> Target | None:
     return read_flags(["--iree-llvmcpu-target-triple=aarch64"]).target if "arm_64" in dump.target else None
 
 
+def _runs_on(own: str, cpu: str) -> bool:
+    """Whether a CPU has the format and every feature of a dump's target."""
+    needed, offered = (set(re.findall(r'(?<=[",])\+[\w.-]+|"embedded-elf-\w+"', text)) for text in (own, cpu))
+    return "embedded-elf" in own and needed <= offered
+
+
 def kernels_for(
     dumps: Sequence[tuple[str, Dump]], compiler: IreeCompiler, configuration: Configuration, seed: int
 ) -> tuple[list[DumpedKernel], str]:
@@ -58,13 +64,13 @@ def kernels_for(
     target, kernels, note = compiler.executable_target(configuration), [], ""
     for name, dump in dumps:
         own, wanted = (re.findall(r'\b(?:arch|cpu) = "([^"]+)"', text)[:1] for text in (dump.target, target))
-        if own and own != wanted:
-            if dump.is_configured and ("llvm-cpu" not in dump.target or configuration.target.family is not Family.CPU):
+        is_cpu = configuration.target.family is Family.CPU
+        is_kept = _runs_on(dump.target, target) if is_cpu else own == wanted
+        if own and not is_kept:
+            if dump.is_configured and not (is_cpu and "llvm-cpu" in dump.target):
                 raise UserError(f"{name} is configured for {own[0]}. For another target, give its dump from `sources`.")
             note = f"The dump is for {own[0]}, and was compiled for {next(iter(wanted), configuration.target.name)}."
         try:
-            # The features of a CPU may be more than this one has.
-            is_kept = own == wanted and configuration.target.family is not Family.CPU
             launch = launch_of(dump if is_kept else dump.for_target(target), DYNAMIC_SIZE)
             text, plain = adapted(launch.text, ENTRY_POINT), adapted(launch.plain, ENTRY_POINT)
         except (NotImportableError, ir.MLIRError) as error:

@@ -102,7 +102,7 @@ def _from_npy(path: Path, wanted: ElementType | None, may_round: bool) -> np.nda
     require_room_for(TensorType(array.shape, wanted or BOOL))
     array = np.array(array, array.dtype.newbyteorder("="), order="C")
     if array.dtype.kind == "c":
-        array = np.stack([array.real, array.imag], -1)
+        array = np.stack([np.real(array), np.imag(array)], -1)
     if wanted is I4 and array.dtype.kind in "ui" and array.min() >= I4.least and array.max() < 1 << I4.width:
         return I4.from_bits(array & 0xF)
     if wanted and array.dtype.itemsize == wanted.dtype.itemsize:

@@ -43,9 +43,9 @@ def _on_dispatches(found: Inspection) -> Iterator[Note]:
 
 def _on_meaning(found: Inspection) -> Iterator[Note]:
     case = found.whole.case
-    if found.is_vouched_for and not found.agrees_with_eager:
+    if found.is_vouched_for and not found.is_held_to_eager:
         yield Note(None, "IREE's passes that come before its dispatches were trusted: a bug in them would not show.")
-    elif not found.agrees_with_eager and (dialects := case.sample.trusted_dialects):
+    elif not found.is_held_to_eager and (dialects := case.sample.trusted_dialects):
         yield Note(None, f"IREE's own {' and '.join(dialects)} conversion was trusted: a bug in it would not show.")
     for unknown in () if found.is_vouched_for or case.sample.is_model else case.unknowns:
         yield Note(unknown.line, f"The oracle lacks {unknown.what}, so what depends on it is not judged.")

@@ -128,7 +128,7 @@ def check(
 
     Raises ValueError for what that command calls bad input.
     """
-    files, named = list(map(os.fspath, parameters)), [targets] if isinstance(targets, str) else targets
+    files, named = [os.fspath(path) for path in parameters], [targets] if isinstance(targets, str) else targets
     given = CheckArguments(os.fspath(file), named, inputs, files, function, iree, strict=strict, seed=seed, flags=flags)
     filing = None if db is None else Filing(partial(Store, Path(db), create=True), may_reduce=True)
     try:
@@ -142,7 +142,7 @@ def _arrays(tensors: Tensors) -> InputSet:
     """One tensor alone stands for a list of one."""
     listed = [tensors] if hasattr(tensors, "shape") else tensors
     arrays = (as_numpy(each) if hasattr(each, "detach") else np.asarray(each) for each in listed)
-    return tuple(np.stack([each.real, each.imag], -1) if each.dtype.kind == "c" else each for each in arrays)
+    return tuple(np.stack([np.real(each), np.imag(each)], -1) if each.dtype.kind == "c" else each for each in arrays)
 
 
 def _require_fit(what: str, arrays: Sequence[np.ndarray], types: Sequence[TensorType]) -> None:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from ...corpus.cases.case import CannotRunError
 from ...corpus.cases.checked import Note
-from ...corpus.cases.outcomes import Outcome
 from ...generators.configuration.configuration import Configuration
 from ...generators.configuration.targets import TARGETS, Target, targets_named
 from ...generators.errors import UserError
@@ -206,7 +205,7 @@ def _with_inputs(
 def require_own_fault(request: Request, whole: Verdict[SourceCase]) -> None:
     """IR from the middle of a compile need not be valid input, so its failure says nothing of the compiler."""
     file, failure = request.file, whole.attempt.failure
-    if whole.attempt.compiled or not failure or request.kernels or whole.outcome is Outcome.TIMEOUT:
+    if whole.attempt.compiled or not failure or request.kernels:
         return
     if any(flag.startswith("--compile-from") for flag in request.sample.flags):
         return

@@ -42,7 +42,7 @@ class Inspection:
     dispatches: tuple[JudgedDispatch, ...] = ()
     is_vouched_for: bool = False
     """Whether it passes by its dispatches alone."""
-    agrees_with_eager: bool = False
+    is_held_to_eager: bool = False
 
 
 def inspect(harness: Harness, sample: Sample) -> Inspection:

@@ -46,9 +46,10 @@ def _around(model: str, parameters: Sequence[str], given: CampaignArguments, opt
     from ...reports.terminal import counted
     from ..checking.arguments import CheckArguments
     from ..checking.model_kernels import kernels_of
+    from ..compilers.table import DEFAULT_COMPILER
 
     others = {"--ops": given.ops, "--size small": given.size == "small", "--frontend torch": "torch" in given.frontend}
-    others |= {"--aim": given.aim, f"--compiler {given.choice.name}": given.choice.name != "iree"}
+    others |= {"--aim": given.aim, f"--compiler {given.choice.name}": given.choice.name != DEFAULT_COMPILER.name}
     if option := next((name for name, is_given in others.items() if is_given), None):
         raise UserError(
             f"--from takes its programs from IREE's dispatches of the model, so it does not go with {option}."

@@ -88,7 +88,8 @@ def adapted(text: str, name: str, takes_state: bool = False) -> Adapted:
     start = _start_of(function, text)
     is_callable = "!hal." not in str(signature) and re.match(r"(func|util)\.func\b", text[start:])
     if not (is_callable and (state or any(each.declared for each in (*arguments, *results)))):
-        return Adapted(text, name, *(tuple(Crossing(e.inner, e.inner) for e in own) for own in (arguments, results)))
+        taken, given = (tuple(Crossing(each.inner, each.inner) for each in own) for own in (arguments, results))
+        return Adapted(text, name, taken, given)
     adapter = _adapter(function.name.partition(".")[0], name, arguments, results, state, takes_state)
     # A public function gets IREE's own adapter, which has no fp4 and changes a torch function's signature.
     own = re.sub(r"\.func +(public +)?(?=@)", ".func private ", text[start:], count=1)

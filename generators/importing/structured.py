@@ -222,7 +222,8 @@ class LoopNest:
     ) -> Value | None:
         """Any other is a product with a gather of its windows. That is as exact, but cannot change its size."""
         positions = [self._arguments.get(factor, -1) for factor in factors]
-        if -1 in positions or not (windows := windows_in(*(self._maps[at] for at in positions), kept, reduced)):
+        first, second = positions
+        if -1 in positions or not (windows := windows_in(self._maps[first], self._maps[second], kept, reduced)):
             return None
         image, weights = (readable(self._outer(self._op.operands[at])) for at in positions)
         self._enter(product)

@@ -43,7 +43,9 @@ def examine(harness: Harness, request: Request, progress: Progress) -> Inspectio
         verdict = Verdict(unrun, Outcome.UNCHECKED)
         found, formed = Inspection(verdict, Outcome.UNCHECKED, verdict), replace(formed, cuts=())
     inputs = formed.inputs_for(sample)
-    if inputs is None or (len(formed.dispatches) < 2 and not formed.cuts and _is_judged(found)):
+    # What fails without the adapter may be the function's boundary, and not its one kernel.
+    speaks_for_its_kernel = len(formed.dispatches) < 2 and not formed.cuts and found is not own and _is_judged(found)
+    if inputs is None or speaks_for_its_kernel:
         return _against_eager(_with_rows_of_the_whole(found, formed), eager, None, None)
     chain = Chain(formed, sample, Kernels(replace(harness, limits=request.kernel_limits)))
     chain.on_dispatch = lambda _run: progress(len(chain.judged), max(len(chain.judged), len(formed.dispatches)))
@@ -95,7 +97,7 @@ def _with_dispatches(found: Inspection, results: Outputs | None) -> Inspection:
     pairs = list(zip(outputs, results, strict=True))
     if all(own.tobytes() == theirs.tobytes() or is_near(own, theirs) for own, theirs in pairs):
         note = f"Its {counted(len(found.dispatches), 'dispatch')}, run one by one, give the results of the whole."
-        return _noting(replace(found, outcome=Outcome.PASS, is_vouched_for=True) if are_right else found, note)
+        return _noting(replace(found, outcome=Outcome.PASS, is_vouched_for=True), note) if are_right else found
     gross = {at: theirs for at, (own, theirs) in enumerate(pairs) if is_gross(own, theirs).any()}
     if are_right and gross and (verdict := held_to(found.whole, "its dispatches, one by one", gross)).wrong:
         note = "Each dispatch is right alone, and the whole is not. The fault is in the host's code, or needs it."
@@ -132,8 +134,9 @@ def _against_eager(found: Inspection, eager: Eager | None, chain: Chain | None, 
         return _noting(found, "It was not compared with eager torch, which cannot run it or gives no floats.")
     worst = max(distances.values(), key=lambda distance: distance.own / distance.limit)
     errors = f"Against torch in f32, its relative error is {worst.own:.2g}, and that of eager torch {worst.eager:.2g}."
+    found = replace(found, is_held_to_eager=True)
     if not worst.is_far:
-        return _noting(replace(found, agrees_with_eager=True), f"It agrees with eager torch. {errors}")
+        return _noting(found, f"It agrees with eager torch. {errors}")
     first = chain and eager.first_far(chain.seen)
     found = _noting(found, f"It is far from eager torch{', first here' * bool(first)}. {errors}", first and first.line)
     if chain and first and (overflow := chain.judged[first.dispatch].row.overflow):

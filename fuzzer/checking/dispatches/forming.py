@@ -19,6 +19,7 @@ from ....generators.importing.locations import without_locations
 from ....generators.importing.reading import Parameters, dims_of
 from ....generators.printers.source import Source
 from ...compilers.compiler import InvalidSourceError
+from ...compilers.iree.input_conversion import CHANGES_THE_MEANING
 from ...execution.harness import Harness
 from ...execution.source_case import SourceCase
 from ...execution.user_source import Sample, fits
@@ -54,7 +55,7 @@ class Formed:
 
     def inputs_for(self, sample: Sample) -> InputSet | None:
         """Its first set, or None if it cannot be called. One that had ops cut out shows its signature only here."""
-        if not self.text:
+        if not (self.text and sample.function):
             return None
         own = replace(sample, text=self.text, is_model=True) if self.cuts else sample
         try:
@@ -66,6 +67,8 @@ class Formed:
 
 def form(harness: Harness, sample: Sample, seen: Mapping[int, list[np.ndarray]]) -> Formed:
     """An op that fails is cut out. Its results are those that are `seen` at its line, or else generated."""
+    if any(map(CHANGES_THE_MEANING.match, sample.flags)):
+        return Formed("")
     configuration, text = replace(harness.configuration, flags=sample.flags), sample.text
     cuts, results = list[JudgedDispatch](), dict[tuple[str, str], np.ndarray]()
     try:

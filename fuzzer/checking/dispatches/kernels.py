@@ -50,7 +50,7 @@ class KernelRun:
             imported.program.results[at] if imported.program and isinstance(at, int) else None
             for at in imported.results
         )
-        return [imported.places[value].line if value in imported.places else None for value in values]
+        return [imported.places[value].line if value and value in imported.places else None for value in values]
 
 
 @dataclass(eq=False)
