@@ -40,7 +40,9 @@ UNKNOWN = """func.func @main(%q: tensor<64xi8>, %p: tensor<64xi8>, %x: tensor<64
 
 
 def checked(text, *harnesses, inputs=None):
-    sample, notes = Sample(text, "main", inputs=inputs), [[]] * len(harnesses)
+    # The oracle lacks f64, and with this flag the dispatches have it too.
+    flags = ("--iree-input-demote-f64-to-f32=false",)
+    sample, notes = Sample(text, "main", flags, inputs), [[]] * len(harnesses)
     request = Request(UserFile("model.mlir", text), sample, harnesses, notes, harnesses[0].limits)
     return check_targets(request, Filing(lambda: open_store(Path("lpfuzz.db"), create=True), may_reduce=False))
 
