@@ -241,7 +241,7 @@ def _units() -> Iterator[Unit]:
         yield Unit(chip, types, partial(partial, rdna_model, chip))
     # Code for a chip also runs on later ones.
     later = ("Hopper", "RTX Blackwell")
-    for target, architectures in (("sm_80", ("Ampere", *later)), ("sm_89", ("Ada Lovelace",))):
+    for target, architectures in (("sm_80", ("Ampere", *later)), ("sm_89", ("Ada Lovelace",)), ("sm_90", later[:1])):
         for architecture, types in itertools.product(architectures, halves[:3]):
             name = "m16n8k16.{2}.{0}.{1}.{2}".format(*types.split())
             yield Unit(target, types, partial(_nvidia_model, architecture, name), architecture)

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..generators.formats import ElementType, FloatFormat
 from ..generators.graph.nodes import Node
 from ..generators.graph.program import Program
 from .allowed import AllowedSet, union
 from .contracts import Contract
-from .freedoms import FUSED_MULTIPLY_ADD
+from .freedoms import FUSED_MULTIPLY_ADD, UNSIGNED_ZERO_LITERAL
 from .rounding import as_operand, as_result, rounded
 from .sums import Terms
 
@@ -62,6 +64,11 @@ class Application:
         values = as_operand(given.values, own, self.contract)
         before = given.widened_from
         return as_operand(values, before, self.contract) if isinstance(before, FloatFormat) else values
+
+    def literal(self, array: np.ndarray) -> AllowedSet:
+        values = AllowedSet.exactly(array)
+        is_unsigned = self.contract.grants(UNSIGNED_ZERO_LITERAL)
+        return union(values, AllowedSet(values.ends + 0.0, values.nan)) if is_unsigned else values
 
     def addend(self, position: int) -> AllowedSet:
         unrounded = self.operands[position].unrounded

@@ -16,6 +16,7 @@ from ..generators.graph.axes import aligned, axis_labels
 from ..generators.graph.nodes import Node
 from .allowed import QUIET, AllowedSet
 from .application import Application, Computed
+from .freedoms import FUSED_MULTIPLY_ADD
 from .matrix_products import InnerProduct
 
 _LOG2_E = 1 / np.log(2)
@@ -23,6 +24,9 @@ _LOG2_E = 1 / np.log(2)
 _F32_STEP = 2.0**-23
 # A weight further than this below its row's largest is nothing, even in f64.
 _NEGLIGIBLE = 700.0
+# A Triton kernel scales its scores, and that product may fuse with taking their maximum away. The greatest score is
+# then left with its rounding error, which beyond this is enough to overflow its power.
+_MOST_FUSED_SCORE = 2.0**22
 # Beyond this many, the distances of all values from all results are bounded, and not computed.
 _MOST_DISTANCES = 1 << 21
 
@@ -196,6 +200,8 @@ def _scores(
     may_overflow = (query.reach * factor > prescaled.largest / 2) | (factor > of_scale.largest / 2) | query.is_wild
     is_unbounded = may_overflow.any(-1, keepdims=True) | keys.is_wild.any((-2, -1), keepdims=True) | scale.is_wild
     is_unbounded = is_unbounded | (size * (1 + factor) > F32.largest / 8).any(-1, keepdims=True)
+    if op.contract.frontend is Frontend.TRITON and op.contract.grants(FUSED_MULTIPLY_ADD):
+        is_unbounded = is_unbounded | (size * factor > _MOST_FUSED_SCORE).any(-1, keepdims=True)
 
     low, high = products * centre - radius, products * centre + radius
     if op.operands[4:]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..generators.configuration.configuration import Configuration, Frontend
-from ..generators.formats import F8E4M3FN, FloatFormat
+from ..generators.formats import F8E4M3FN, FP8, FloatFormat
 from ..generators.graph.ops import Op
 from .budgets import OPENCL_BUDGETS, Budget
 from .freedoms import REORDERED_SUMS, Freedom
@@ -23,7 +23,7 @@ class Grant:
 
 def saturates(target: object, frontend: Frontend) -> bool:
     """Whether a value beyond the type's range becomes its largest, though the type has a NaN."""
-    return frontend is Frontend.TORCH and target is F8E4M3FN
+    return target in FP8 if frontend is Frontend.TRITON else frontend is Frontend.TORCH and target is F8E4M3FN
 
 
 @dataclass(frozen=True)

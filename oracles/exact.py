@@ -78,7 +78,7 @@ ELEMENTWISE: dict[Op, Callable[..., np.ndarray]] = {
     ops.MINIMUMF: lambda a, b: -maximum(-a, -b),
     ops.MAXNUMF: maxnum,
     ops.MINNUMF: lambda a, b: -maxnum(-a, -b),
-    **dict.fromkeys((ops.EXTF, ops.TRUNCF, ops.CONVERTF, ops.SITOFP), np.asarray),
+    **dict.fromkeys((ops.EXTF, ops.TRUNCF, ops.TRUNCF_TOWARD_ZERO, ops.CONVERTF, ops.SITOFP), np.asarray),
     ops.SELECT: lambda condition, a, b: np.where(condition != 0, a, b),
     ops.MAXIMUMNUMF: maxnum,
     ops.MINIMUMNUMF: lambda a, b: -maxnum(-a, -b),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..generators.configuration.configuration import Frontend
 from ..generators.formats import BF16, F16, F32, FP8, FloatFormat
 from ..generators.graph.ops import ATTENTION, CONV, MATMUL, Op
 
@@ -21,6 +22,8 @@ class Freedom:
     flushes_beside: tuple[Op, ...] = ()
     """Ops that bring `flushed-f32` to a program that holds one."""
     survives_strict: bool = False
+    departs_from: Frontend | None = None
+    """The front end, if only its meaning is at stake. All targets share what lowers it."""
 
 
 FREEDOMS: list[Freedom] = []
@@ -68,6 +71,10 @@ TRUNCATED_MATRIX_SUMS = _row(
     "truncated-matrix-sums", "a matrix instruction's additions do not round to nearest", survives_strict=True
 )
 FLUSHED_IN_MATRIX_UNITS = _row("flushed-in-matrix-units", "a matrix instruction flushes subnormals to zero")
+FLUSHED_IN_LIBRARY = _row("flushed-in-library", "a library function flushes f32 and bf16 subnormals to zero")
+APPROXIMATE_DIVISION = _row(
+    "approximate-division", "a quotient is up to 2 ulps of f32 from the exact one", survives_strict=True
+)
 
 
 def _never_granted(type_class: str, formats: tuple[FloatFormat, ...]) -> tuple[Freedom, ...]:
@@ -80,15 +87,21 @@ def _never_granted(type_class: str, formats: tuple[FloatFormat, ...]) -> tuple[F
 
 
 UNSATURATED_E4M3 = Freedom(
-    "unsaturated-e4m3", "a result beyond the range of float8_e4m3fn is NaN, where torch saturates"
+    "unsaturated-e4m3",
+    "a result beyond the range of float8_e4m3fn is NaN, where torch saturates",
+    departs_from=Frontend.TORCH,
 )
 NARROW_TORCH_SUMS = Freedom(
-    "narrow-torch-sums", "a sum, softmax or norm works in the narrow type, where torch works in f32"
+    "narrow-torch-sums",
+    "a sum, softmax or norm works in the narrow type, where torch works in f32",
+    departs_from=Frontend.TORCH,
 )
-TORCH_DEPARTURES = (UNSATURATED_E4M3, NARROW_TORCH_SUMS)
+UNSIGNED_ZERO_LITERAL = Freedom("unsigned-zero-literal", "a literal -0.0 becomes +0.0", departs_from=Frontend.TRITON)
 # These show through many ops. Naming a wrong result by them makes each one finding.
 NEVER_GRANTED = (
-    *TORCH_DEPARTURES,
+    UNSATURATED_E4M3,
+    NARROW_TORCH_SUMS,
+    UNSIGNED_ZERO_LITERAL,
     *_never_granted("f16", (F16,)),
     *_never_granted("bf16", (BF16,)),
     *_never_granted("fp8", FP8),

@@ -11,7 +11,7 @@ from ..generators.graph.axes import axis_labels
 from ..generators.graph.nodes import Dim, Value
 from ..generators.graph.ops import Form
 from . import sums
-from .allowed import AllowedSet, image, union
+from .allowed import SIGNALLING, AllowedSet, image, union
 from .application import Application, Computed, Lineage
 from .contracts import Contract
 from .freedoms import FLUSHED_IN_MATRIX_UNITS, TRUNCATED_MATRIX_SUMS
@@ -45,8 +45,11 @@ class Reading:
     formats: frozenset[FloatFormat]
     flushing: Contract
     """The contract, with the formats that they flush."""
+    is_cut: bool = False
 
     def values(self, given: AllowedSet) -> AllowedSet:
+        if self.is_cut:
+            given = union(given, *(AllowedSet.point(end, given.nan & SIGNALLING != 0) for end in (-np.inf, np.inf)))
         for each in self.formats:
             given = as_operand(given, each, self.flushing)
         return given
@@ -76,7 +79,8 @@ def _in_use(
         flushed = tuple(each for unit in units for each in unit.flushes if each is not F32)
         contract = contract.granting(replace(FLUSHED_IN_MATRIX_UNITS, flushes=flushed))
     of_left, of_right = frozenset(a for _, a, _ in taken), frozenset(b for _, _, b in taken)
-    return units, Reading(of_left, contract), Reading(of_right, contract)
+    is_cut = any(unit.cuts_factors for unit in units)
+    return units, Reading(of_left, contract, is_cut), Reading(of_right, contract, is_cut)
 
 
 def _long_axes(dims: Iterable[Dim]) -> int:

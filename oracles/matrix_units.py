@@ -4,7 +4,7 @@ Such a unit works in steps. A step takes a few exact products and the accumulato
 among them, drops the bits that fall off, adds the rest exactly, and rounds. A product is aligned by its *nominal* size:
 the product of its factors' powers of two, where a subnormal factor counts as the least normal number.
 
-Matrix instructions on f32 are chains of IEEE multiply-adds, so they need no row.
+Matrix instructions on whole f32 values are chains of IEEE multiply-adds, so they need no row.
 """
 
 import math
@@ -34,6 +34,8 @@ class MatrixUnit:
     """Formats whose subnormal factors become zero. f32 stands for the accumulator."""
     has_ones_complement: bool = False
     """Whether a term that lacks the accumulator's sign loses its last aligned bit, even if the term is zero."""
+    cuts_factors: bool = False
+    """Whether it drops the last bits of a factor, which may be all that tell a signalling NaN from an infinity."""
 
     def product_loss(self, nominal: np.ndarray, count: np.ndarray | int) -> np.ndarray:
         """What aligning to products loses, if `count` of them are not zero and their nominal sizes sum to `nominal`."""
@@ -84,6 +86,8 @@ _RDNA4 = MatrixUnit(f"gfx12_dot.h of {_ROCJITSU}", (F16, BF16), 4, product_bits=
 _AMPERE = MatrixUnit(_PAPER, (F16, BF16), width=8, product_bits=24, sum_bits=24, truncates=(F32,))
 _ADA_FP8 = MatrixUnit(_PAPER, _OCP, width=16, product_bits=13, sum_bits=13, truncates=(F32,), f32_precision=14)
 
+_HOPPER = replace(_AMPERE, width=16, product_bits=25, sum_bits=25)
+
 GPU_UNITS = {
     "gfx90a": (_CDNA2,),
     "gfx942": (_CDNA3, _CDNA3_FP8),
@@ -92,6 +96,7 @@ GPU_UNITS = {
     "gfx1201": (_RDNA4, replace(_RDNA4, factors=_OCP, width=8, truncates=())),
     "sm_80": (_AMPERE,),
     "sm_89": (_AMPERE, _ADA_FP8),
+    "sm_90": (_HOPPER, replace(_ADA_FP8, width=32)),
 }
 ARM_BF16 = MatrixUnit(
     "BFDOT and BFMMLA in Arm's architecture manual, which round to odd", (BF16,), truncates=(F32,), flushes=(BF16, F32)

@@ -91,7 +91,7 @@ def move(op: Application) -> Computed:
     indices = op.operands[1].values.low[0] if node.op.form is Form.INDEXING else None
     places = sources(node, op.sizes, indices)
     moved = [op.operands[at] for at in data_positions(node)]
-    moved += (Computed(AllowedSet.exactly(each)) for each in padding(node))
+    moved += (Computed(op.literal(each)) for each in padding(node))
     values = _taken([each.values for each in moved], places)
     # Once it is fused away, what the operand's user could have seen, the result's user can.
     unrounded = terms = None

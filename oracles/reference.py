@@ -19,6 +19,7 @@ from .contracts import saturates
 from .integers import exact_integers
 from .movement import UndefinedError
 from .ordering import exact_order
+from .rounding import toward_zero
 
 # More rounds than this are a mistake of the reducer's, and would never be judged.
 _MAX_ROUNDS = 64
@@ -77,7 +78,9 @@ def _result(node: Node, operands: InputSet, sizes: Mapping[str, int], frontend: 
             return np.asarray(operands[0]).view(element.dtype)
         case _:
             unrounded = exact_result(node, operands)
-            if saturates(element, frontend):
+            if node.op is ops.TRUNCF_TOWARD_ZERO:
+                unrounded = toward_zero(unrounded, node.result.format)
+            elif saturates(element, frontend):
                 unrounded = np.clip(unrounded, -node.result.format.largest, node.result.format.largest)
             return element.cast(unrounded)
 

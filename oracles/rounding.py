@@ -24,6 +24,13 @@ def rounded(exact: AllowedSet, target: FloatFormat) -> AllowedSet:
     return AllowedSet(ends, exact.nan | overflows.any((0, 1)) * QUIET)
 
 
+def toward_zero(numbers: np.ndarray, target: FloatFormat) -> np.ndarray:
+    """No finite number becomes infinite."""
+    step = target.spacing(np.abs(numbers))
+    cut = np.clip(np.trunc(numbers / step) * step, -target.largest, target.largest)
+    return np.where(np.isinf(numbers), numbers, cut)
+
+
 def in_range(exact: AllowedSet, target: FloatFormat, contract: Contract) -> AllowedSet:
     """What is rounded: the exact value, unless the front end saturates first."""
     if not saturates(target, contract.frontend):

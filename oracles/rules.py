@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..generators.configuration.configuration import Frontend
-from ..generators.formats import F8E8M0FNU, I32, FloatFormat
+from ..generators.formats import F8E8M0FNU, F32, I32, FloatFormat
 from ..generators.graph import ops
 from ..generators.graph.axes import Matrices
 from ..generators.graph.expansion import COMPOSITES, expansion
@@ -28,12 +28,22 @@ from . import (
 from .allowed import AllowedSet, image, union
 from .application import Application, Computed, Rule
 from .budgets import OPENCL_BUDGETS
-from .freedoms import ABSORBED_ADDITION, DROPPED_ZERO_START, FAST_MIN_MAX
-from .rounding import as_operand, flush_zeros, in_range, rounded
+from .freedoms import (
+    ABSORBED_ADDITION,
+    APPROXIMATE_DIVISION,
+    DROPPED_ZERO_START,
+    FAST_MIN_MAX,
+    FLUSHED_F32,
+    FLUSHED_IN_LIBRARY,
+)
+from .rounding import as_operand, flush_zeros, in_range, rounded, toward_zero
+
+_DIVISION_ULPS = 2
+_EXACT_IN_LIBRARY = (ops.FLOOR, ops.CEIL, ops.REMF)
 
 
 def _constant(op: Application) -> Computed:
-    return Computed(AllowedSet.exactly(op.node.constant_value(op.sizes)))
+    return Computed(op.literal(op.node.constant_value(op.sizes)))
 
 
 def _add(op: Application) -> Computed:
@@ -59,6 +69,8 @@ def _multiply(op: Application) -> Computed:
 def _divide(op: Application) -> Computed:
     divisor = op.operand(1).split_at_zero()
     quotient = image(np.divide, op.operand(0).split_at_zero(), divisor)
+    if op.contract.grants(APPROXIMATE_DIVISION):
+        quotient = library.widened(quotient, _DIVISION_ULPS, F32)
     # Dividing by a constant power of two is multiplying by its reciprocal.
     is_product = (np.abs(np.frexp(divisor.ends)[0]) == 0.5).any((0, 1)).all()
     return op.product(op.result(quotient), quotient) if is_product else Computed(op.result(quotient))
@@ -110,6 +122,14 @@ def _truncate(op: Application) -> Computed:
     if (before := op.operands[0].widened_from) and converts_exactly(before, target):
         return Computed(union(values, source), widened_from=before)
     return Computed(values)
+
+
+def _truncate_toward_zero(op: Application) -> Computed:
+    source, target = op.operand(0), op.node.result.format
+    # Triton's tests leave open whether this mode saturates an infinity.
+    either = union(source, in_range(source, target, op.contract))
+    values = AllowedSet(toward_zero(either.ends, target), either.nan).merged()
+    return Computed(union(values, *flush_zeros(source, target, op.contract)))
 
 
 def _compare(op: Application) -> Computed:
@@ -172,6 +192,8 @@ def apply_rule(op: Application) -> Computed:
     node = op.node
     if op.contract.frontend is Frontend.TORCH and (parts := expansion(node, Frontend.TORCH)):
         return composites.in_torch(op, parts, RULES[node.op])
+    if op.contract.grants(FLUSHED_IN_LIBRARY) and (node.op.is_approximate or node.op in _EXACT_IN_LIBRARY):
+        op = replace(op, contract=op.contract.granting(FLUSHED_F32))
     result = matrix_products.traced(op, RULES[node.op](op))
     is_float = isinstance(node.result.element, FloatFormat)
     return _if_folded_away(op, result) if is_float and node.op.form in _MAY_FOLD else result
@@ -212,6 +234,7 @@ RULES: dict[Op, Rule] = {
     **dict.fromkeys((ops.MAXIMUMF, ops.MINIMUMF, ops.MAXNUMF, ops.MINNUMF), _extreme),
     ops.EXTF: _extend,
     **dict.fromkeys((ops.TRUNCF, ops.CONVERTF), _truncate),
+    ops.TRUNCF_TOWARD_ZERO: _truncate_toward_zero,
     ops.CMPF: _compare,
     ops.SELECT: _select,
     ops.REDUCE_SUM: _sum,

@@ -12,7 +12,7 @@ from ...generators.graph.program import Program, assemble
 from ...oracles.allowed import AllowedSet
 from ...oracles.contracts import Contract
 from ...oracles.expectation import expect
-from ...oracles.freedoms import NEVER_GRANTED, TORCH_DEPARTURES, Freedom
+from ...oracles.freedoms import NEVER_GRANTED, Freedom
 from ...oracles.reference import exact_result, has_exact_result, reference_values
 from ...oracles.symptoms import ErrorClass, Typed, ValueClass, classify_error, classify_values, may_be_tie, region_of
 from ..cases.outcomes import Outcome
@@ -29,8 +29,7 @@ def signature_of_wrong_result(case: Reproducer, contract: Contract, is_reduced: 
         return with_source_ops(signature, case, is_reduced).named_by("family", "rule", "ops")
     assert place is not None
     if freedom := _freedom_taken(case, place, contract):
-        # All targets share the lowering from torch.
-        by_family = [] if freedom in TORCH_DEPARTURES else ["family"]
+        by_family = [] if freedom.departs_from else ["family"]
         return replace(signature, freedom=freedom.name).named_by(*by_family, "freedom")
     error = _error_class(case, place)
     if not is_reduced:
@@ -127,7 +126,7 @@ def _freedom_taken(reproducer: Reproducer, place: ElementIndex, contract: Contra
     # A lone elementwise op has no user to see it unrounded. A wider format only explains it by rounding it twice.
     is_lone = [node.op.is_elementwise for node in reproducer.case.program.nodes if node.operands] == [True]
     for freedom in (each for each in (*contract.withheld, *NEVER_GRANTED) if not (each.keeps_wide and is_lone)):
-        if freedom not in TORCH_DEPARTURES or contract.frontend is Frontend.TORCH:
+        if freedom.departs_from in (None, contract.frontend):
             expected = expect(reproducer.case.program, reproducer.inputs, contract.granting(freedom))
             if not expected[place.result].rejects(actual)[place.index]:
                 return freedom

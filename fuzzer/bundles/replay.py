@@ -7,42 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ...corpus.cases.case import Case, Failure, joined
+from ...corpus.cases.case import Case, joined
 from ...corpus.cases.outcomes import KINDS
-from ...corpus.cases.reproducer import Recipe
 from ...corpus.finding import Name
 from ...corpus.known_bugs.catalogue import current
 from ...corpus.known_bugs.known_bugs import KnownBugs
 from ...corpus.tally import Tally
-from ...generators.configuration.configuration import Configuration
 from ...generators.formats import to_f64
-from ...generators.printers.source import Source
-from ..compilers.iree.compiler import IreeCompiler
-from ..compilers.iree.runners import runners_for
-from ..devices.device import Artifact
 from ..execution.harness import Attempt, Harness, Pack
 from ..execution.verdict import Verdict, judge
-from ..processes.limits import Limits
 from ..triage.inquiry import Inquiry, TriageReport
 from ..triage.stages import confirm, name
 from .archive import Section, read_pack
-
-
-@dataclass(frozen=True)
-class RecordedCompiler(IreeCompiler):
-    """Says what compiled a section, so that its findings export as any others do."""
-
-    section: Section = field(kw_only=True)
-
-    def recipe(self, configuration: Configuration, limits: Limits, function: str | None = None) -> Recipe:
-        runners = runners_for(configuration, function) if function else ()
-        return Recipe(
-            self.section.build, self.section.compile_command, runners, limits.cpu_seconds, limits.memory_bytes
-        )
-
-    def compile(self, source: Source, configuration: Configuration, limits: Limits) -> Artifact | Failure:
-        """The canary is the only program that is ever asked for."""
-        return self.section.canary
 
 
 @dataclass(frozen=True)

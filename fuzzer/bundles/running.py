@@ -11,31 +11,28 @@ from ...corpus.finding import Fault
 from ...corpus.tally import Progress, TargetProgress
 from ...generators.errors import MachineError, UserError
 from ..campaign.coordinator import Observer
-from ..compilers.iree.devices import check_device_fits, device_for
-from ..compilers.wheels import installed_version
+from ..compilers.table import compiler_named
 from ..devices.device import NoDevice
-from ..execution.canary import require_working
-from ..execution.harness import Harness
+from ..execution.canary import canary_case, require_working
+from ..execution.harness import Harness, Pack
 from ..processes.pool import local_workers
 from .archive import Section
-from .replay import RecordedCompiler, ReplayUnit
+from .replay import RecordedHarness, ReplayUnit
 
 _TICK_SECONDS = 0.25
 
 
 def harnesses_for(sections: list[Section], device: str) -> list[Harness]:
-    check_device_fits(device, [each.configuration.target for each in sections])
     harnesses = []
     for section in sections:
-        configuration = section.configuration
-        _check_runtime(configuration.version)
-        chosen = device_for(configuration, device)
-        if isinstance(chosen, NoDevice):
+        configuration, kind = section.configuration, compiler_named(section.configuration.compiler)
+        kind.check_request([each.configuration.target for each in sections], device)
+        compiler = kind.recorded(configuration.version, section.build, section.compile_command)
+        if isinstance(chosen := compiler.device(configuration, device), NoDevice):
             raise MachineError(f"This machine cannot run the bundle's {configuration.label} code: {chosen.reason}.")
-        harnesses.append(
-            Harness(configuration, RecordedCompiler(Path(), configuration.version, section=section), chosen)
-        )
-        require_working(harnesses[-1])
+        canary = Pack([canary_case(configuration)], section.canary)
+        require_working(RecordedHarness(configuration, compiler, chosen, pack=canary))
+        harnesses.append(Harness(configuration, compiler, chosen))
     return harnesses
 
 
@@ -80,11 +77,3 @@ def run_bundle(
                 observer.found(store.finding(finding_id))
             observer.update(progress)
     return progress
-
-
-def _check_runtime(version: str) -> None:
-    """A module runs only on its own release's runtime, and a refusal to load it would look like a finding."""
-    installed = installed_version("iree-base-runtime") or "none"
-    if installed != version:
-        advice = f"Run: pip install iree-base-runtime=={version}"
-        raise MachineError(f"The bundle needs IREE's runtime {version}, and {installed} is installed. {advice}")

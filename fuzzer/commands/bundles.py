@@ -27,12 +27,13 @@ def bundle(output: Path, **arguments: Any) -> None:
 
     given = campaigns.CampaignArguments(**arguments)
     if not given.choice.compiler.makes_bundles:
-        raise UserError("A bundle holds IREE's modules, so it goes with no other compiler.")
+        raise UserError("A bundle holds code from IREE or Triton, so it goes with no other compiler.")
     if not given.target:
         raise click.UsageError("Name the GPU that will run the bundle, such as --target gfx942 or --target sm_80.")
     if "torch" in given.frontend:
         raise UserError("A bundle holds linalg programs: a torch finding needs IREE's importer, beside the GPU too.")
-    targets, options = given.targets, replace(given, frontend=["linalg"]).options()
+    first = given.choice.compiler.profile.languages[0]
+    targets, options = given.targets, replace(given, frontend=[first.frontend]).options()
     if any(target.chip == "host" for target in targets):
         raise UserError("llvm-cpu is this machine's own CPU, so its code may not run on another. Use x86-64.")
     if output.resolve() == given.db.resolve():

@@ -74,6 +74,11 @@ class Compiler(ABC):
         """What a person does in the folder of an exported finding. `function` is the one that was run, if any."""
 
     @classmethod
+    def recorded(cls, version: str, build: str, compile_command: tuple[str, ...]) -> "Compiler":
+        """One that cannot compile, for a machine that runs its bundles. Raises MachineError if this one cannot."""
+        raise UserError(f"The bundle says that it is from --compiler {cls.name}, which makes none.")
+
+    @classmethod
     def anchored(cls, build: str) -> str:
         """The build's name in a form that means the same from any folder."""
         return build

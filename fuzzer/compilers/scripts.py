@@ -4,11 +4,12 @@ A driver defines `build()`, which compiles and leaves its files in the current f
 uses them in another process. The artifact is that folder. An export holds the same driver.
 """
 
+import ast
 import io
 import re
 import zipfile
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -44,6 +45,19 @@ def driver_beside(module_file: str, imports: Sequence[str], **values: object) ->
     return "\n".join([*head, "", "", text])
 
 
+def literal_flags(flags: Iterable[str]) -> dict[str, object]:
+    """`--name=value` as a keyword argument. A value that is no Python literal stays text."""
+    pairs = (flag.lstrip("-").partition("=") for flag in flags)
+    return {name: _value_of(text) if equals else True for name, equals, text in pairs}
+
+
+def _value_of(text: str) -> object:
+    try:
+        return ast.literal_eval(text.capitalize() if text in ("true", "false") else text)
+    except (ValueError, SyntaxError):
+        return text
+
+
 class ScriptCompiler(Compiler):
     executes_source = True
     execution: Execution
@@ -67,11 +81,13 @@ class ScriptCompiler(Compiler):
     def device(self, configuration: Configuration, wanted: str) -> "ScriptDevice | NoDevice":
         return NoDevice("--device none was given") if wanted == "none" else ScriptDevice(self.library, self.execution)
 
+    def build_in(self, folder: Path, source: Source, configuration: Configuration, limits: Limits) -> Finished:
+        (folder / SCRIPT_FILE).write_text(f"{source.text}\n{self.driver(configuration)}", encoding="utf-8")
+        return _perform(self.library, Step(folder, "build"), limits)[0]
+
     def compile(self, source: Source, configuration: Configuration, limits: Limits) -> Artifact | Failure:
         with TemporaryDirectory(prefix="lpfuzz-") as name:
-            folder = Path(name)
-            (folder / SCRIPT_FILE).write_text(f"{source.text}\n{self.driver(configuration)}", encoding="utf-8")
-            finished, _ = _perform(self.library, Step(folder, "build"), limits)
+            finished = self.build_in(folder := Path(name), source, configuration, limits)
             if finished.status == 0 and not _DIAGNOSTIC.search(finished.output):
                 return Artifact(_zipped(folder))
         if misspelt := _MISSPELT.search(finished.output):

@@ -29,6 +29,7 @@ class CompilerRow:
 
 COMPILERS = (
     CompilerRow("iree", "A release, installed into a cache on first use, or a folder that holds iree-compile."),
+    CompilerRow("triton", "A Triton release, installed into a cache on first use, or a checkout that is built."),
     CompilerRow("inductor"),
     CompilerRow("flydsl", "A FlyDSL release, installed into a cache on first use."),
     CompilerRow("command", "A command line to test, with {} for the file. No shell reads it.", "LINE", True),

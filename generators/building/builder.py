@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ..choices import Choices, SeededChoices
+from ..errors import UserError
 from ..graph.ops import KERNEL_GROUPS, Group
 from ..graph.program import Program
 from . import weights
@@ -12,6 +13,7 @@ from .kernels.table import add_kernel
 from .space import ProgramSpace
 from .steps import contractions, elementwise, loops, mathematics, motifs, movement, reductions
 
+_ATTEMPTS = 400
 _STEPS: dict[Group, Callable[[Draft], object]] = {
     Group.ARITHMETIC: elementwise.arithmetic,
     Group.CAST: elementwise.cast,
@@ -38,10 +40,22 @@ def generate_program(space: ProgramSpace, seed: int, index: int) -> Program:
 
 
 def build_kernel(choices: Choices, space: ProgramSpace) -> Program:
-    draft = Draft(choices, space)
-    add_kernel(choices.weighted({group: weights.KERNELS[group] for group in space.kernel_groups}), draft)
-    draft.nodes = list(filter(space.can_say, draft.nodes))
-    return draft.finish() if draft.op_count else build_kernel(choices, space)
+    groups = {group: weights.KERNELS[group] for group in space.kernel_groups}
+    return _sayable(choices, space, lambda draft: add_kernel(choices.weighted(groups), draft))
+
+
+def build_program(choices: Choices, space: ProgramSpace) -> Program:
+    return _sayable(choices, space, _add_steps)
+
+
+def _sayable(choices: Choices, space: ProgramSpace, fill: Callable[[Draft], None]) -> Program:
+    for _ in range(_ATTEMPTS):
+        fill(draft := Draft(choices, space))
+        # What is left out leaves an input in its place.
+        draft.nodes = list(filter(space.can_say, draft.nodes))
+        if draft.op_count and space.language.takes_program(program := draft.finish()):
+            return program
+    raise UserError(f"{space.language.name} has too few of these types and ops. Add some{space.language.advice}.")
 
 
 def add_step(draft: Draft) -> None:
@@ -52,8 +66,8 @@ def add_step(draft: Draft) -> None:
     _STEPS[draft.choices.weighted(groups)](draft)
 
 
-def build_program(choices: Choices, space: ProgramSpace) -> Program:
-    draft = Draft(choices, space)
+def _add_steps(draft: Draft) -> None:
+    choices, space = draft.choices, draft.space
     # With an input made first, no step draws for one, and Hypothesis can delete any step.
     draft.source()
 
@@ -72,8 +86,3 @@ def build_program(choices: Choices, space: ProgramSpace) -> Program:
     choices.repeat(step)
     while draft.op_count > space.max_ops:
         draft.nodes.pop()
-    # What is left out leaves an input in its place.
-    draft.nodes = list(filter(space.can_say, draft.nodes))
-    if not draft.op_count:
-        return build_program(choices, space)
-    return draft.finish()

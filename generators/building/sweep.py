@@ -30,6 +30,7 @@ _GROUPS = {
     **dict.fromkeys(weights.MATH, Group.MATH),
     **dict.fromkeys(weights.ARITHMETIC, Group.ARITHMETIC),
     **dict.fromkeys((ops.EXTF, ops.TRUNCF, ops.SCALING_EXTF, ops.SCALING_TRUNCF), Group.CAST),
+    ops.TRUNCF_TOWARD_ZERO: Group.CAST,
     **dict.fromkeys((ops.CMPF, ops.SELECT), Group.COMPARE),
 }
 SWEPT_GROUPS = tuple(group for group in Group if group in _GROUPS.values())

@@ -57,7 +57,7 @@ MATH = {
     **dict.fromkeys((ops.EXP, ops.LOG, ops.SQRT, ops.RSQRT, ops.TANH, ops.ERF, ops.POWF, ops.FMA), 3),
     **dict.fromkeys((ops.SITOFP, ops.FPTOSI, ops.BITCAST), 3),
 }
-_IN_OTHER_GROUPS = (*ARITHMETIC, ops.EXTF, ops.TRUNCF, ops.EXTSI, ops.EXTUI)
+_IN_OTHER_GROUPS = (*ARITHMETIC, ops.EXTF, ops.TRUNCF, ops.TRUNCF_TOWARD_ZERO, ops.EXTSI, ops.EXTUI)
 MATH |= {op: 1 for op in ops.OPS.values() if op.form in _MATH_FORMS and op not in (*MATH, *_IN_OTHER_GROUPS)}
 REDUCTIONS = {
     ops.REDUCE_SUM: 8,

@@ -14,6 +14,7 @@ class Frontend(StrEnum):
     TORCH = "torch"
     FLYDSL = "flydsl"
     ONNX = "onnx"
+    TRITON = "triton"
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ TARGETS = {
             Target(chip, Family.ROCM, chip, is_emulated_gpu=chip.startswith("gfx9"), lacks_formats=lacking)
             for chip, lacking in _LACKING.items()
         ),
-        *(Target(chip, Family.CUDA, chip) for chip in ("sm_80", "sm_89")),
+        *(Target(chip, Family.CUDA, chip) for chip in ("sm_80", "sm_89", "sm_90")),
     )
 }
 

@@ -261,6 +261,9 @@ TOP_K_INDICES = _row(
 )
 CUMSUM = _row("cumsum", Form.SCAN, 1, "iree_linalg_ext.scan", "{0}.cumsum({axis})", rounds=True)
 
+# Only Triton is given this one.
+TRUNCF_TOWARD_ZERO = _row("truncf_toward_zero", Form.CAST, 1, "", None, rounds=True)
+
 # `o` is false and `u` is true when an operand is NaN.
 PREDICATES = (
     *(order + relation for order in "ou" for relation in ("lt", "gt", "le", "ge", "eq", "ne")),

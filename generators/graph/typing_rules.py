@@ -7,7 +7,9 @@ from string import ascii_lowercase
 from ..formats import (
     BF16,
     BOOL,
+    F8E5M2,
     F8E8M0FNU,
+    F16,
     F32,
     FLOATS,
     I4,
@@ -25,6 +27,8 @@ from .nodes import Dim, Node, TensorType
 from .ops import PREDICATES, Form, Op
 
 _Types = list[ElementType]
+ROUNDED_TOWARD_ZERO = (F16, BF16, F8E5M2)
+"""Those for which Triton's tests have that mode."""
 
 
 def type_error(node: Node) -> str | None:
@@ -153,6 +157,8 @@ def _cast(node: Node, operands: _Types, result: ElementType) -> bool:
             return source is not result and converts_exactly(source, result)
         case ops.TRUNCF:
             return result not in (source, F8E8M0FNU) and converts_exactly(result, source)
+        case ops.TRUNCF_TOWARD_ZERO:
+            return source is F32 and result in ROUNDED_TOWARD_ZERO
         case ops.CONVERTF:
             return source is not result and source.width == result.width and {source, result} <= {*FLOATS}
         case ops.EXTSI | ops.EXTUI:

@@ -28,7 +28,7 @@ class Language:
     name: str
     frontend: Frontend
     print: Printer
-    operations: frozenset[Op] = frozenset(ops.OPS.values())
+    operations: frozenset[Op] = frozenset(ops.OPS.values()) - {ops.TRUNCF_TOWARD_ZERO}
     groups: tuple[Group, ...] = tuple(Group)
     lacks: tuple[FloatFormat, ...] = ()
     only_casts: tuple[FloatFormat, ...] = ()

@@ -1,6 +1,5 @@
 """`torch.compile` with Inductor, for this machine's CPU."""
 
-import ast
 import os
 import shutil
 import tempfile
@@ -13,7 +12,7 @@ from ....generators.errors import MachineError
 from ....generators.printers.torch_import import load_torch, require_torch
 from ...devices.hardware import cpu_name
 from ..library import Library
-from ..scripts import ScriptCompiler, driver_beside
+from ..scripts import ScriptCompiler, driver_beside, literal_flags
 from ..wheels import installed_version
 from .profile import INDUCTOR_PROFILE
 
@@ -49,16 +48,7 @@ class InductorCompiler(ScriptCompiler):
         return f"torch {self.version} on {cpu_name()}"
 
     def driver(self, configuration: Configuration) -> str:
-        pairs = (each.lstrip("-").partition("=") for each in configuration.flags)
-        options = {name: _value_of(text) if equals else True for name, equals, text in pairs}
-        return driver_beside(__file__, ("functools", "os"), OPTIONS=options)
-
-
-def _value_of(text: str) -> object:
-    try:
-        return ast.literal_eval(text.capitalize() if text in ("true", "false") else text)
-    except (ValueError, SyntaxError):
-        return text
+        return driver_beside(__file__, ("functools", "os"), OPTIONS=literal_flags(configuration.flags))
 
 
 COMPILER = InductorCompiler

@@ -33,6 +33,7 @@ from ..compiler import Compiler, InvalidSourceError, Tracing
 from ..exit_status import failure_of, without_folders
 from ..experiments import Inquest
 from ..vocabulary import space_known_to
+from ..wheels import installed_version
 from .backtraces import with_named_frames
 from .builds import build_named, names_a_folder
 from .coverage.armed_copy import armed_copy, blocks_behind
@@ -84,6 +85,8 @@ class IreeCompiler(Compiler):
     """For a large source. A campaign's workers have a core each."""
     launcher: tuple[str, ...] = ()
     """What starts it, if not the executable alone."""
+    record: tuple[str, tuple[str, ...]] | None = None
+    """Its build and its command line, where only its modules are."""
 
     name, profile, releases, makes_bundles = "iree", IREE_PROFILE, RELEASES, True
     common_target = TARGETS["llvm-cpu"]
@@ -93,6 +96,14 @@ class IreeCompiler(Compiler):
     def load(cls, build: str | None = None, frontend: Frontend = Frontend.LINALG) -> "IreeCompiler":
         found = build_named(build)
         return cls(found.executable, found.version, runner=found.runner)
+
+    @classmethod
+    def recorded(cls, version: str, build: str, compile_command: tuple[str, ...]) -> "IreeCompiler":
+        """A module runs only on its own release's runtime, and a refusal to load it would look like a finding."""
+        if (installed := installed_version("iree-base-runtime") or "none") != version:
+            advice = f"Run: pip install iree-base-runtime=={version}"
+            raise MachineError(f"The bundle needs IREE's runtime {version}, and {installed} is installed. {advice}")
+        return cls(Path(), version, record=(build, compile_command))
 
     @classmethod
     def anchored(cls, build: str) -> str:
@@ -105,6 +116,8 @@ class IreeCompiler(Compiler):
 
     @classmethod
     def check_request(cls, targets: Sequence[Target], device: str, flags: Sequence[str] = ()) -> None:
+        if foreign := [target.name for target in targets if target not in cls.profile.targets]:
+            raise UserError(f"IREE has no target {foreign[0]}. Its code for sm_89 runs on later GPUs too.")
         check_device_fits(device, targets)
 
     @property
@@ -116,10 +129,12 @@ class IreeCompiler(Compiler):
         return formats_lacking_in(self.version)
 
     def recipe(self, configuration: Configuration, limits: Limits, function: str | None = None) -> Recipe:
+        runners = runners_for(configuration, function) if function else ()
+        if self.record:
+            return Recipe(self.record[0], self.record[1], runners, limits.cpu_seconds, limits.memory_bytes)
         # Which CPU `host` means depends on the flags that choose one, and on no others.
         choosing = tuple(each for each in configuration.flags if "-target-cpu" in each)
         build = _describe(self, replace(configuration, flags=choosing, tuning=None))
-        runners = runners_for(configuration, function) if function else ()
         recipe = Recipe(build, self.command(configuration), runners, limits.cpu_seconds, limits.memory_bytes)
         return replace(recipe, experimental_flags=experimental_among(configuration.flags))
 

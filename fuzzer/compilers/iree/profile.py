@@ -21,7 +21,7 @@ def _tag(configuration: Configuration) -> str:
 
 IREE_PROFILE = Profile(
     "IREE",
-    tuple(TARGETS.values()),
+    tuple(target for target in TARGETS.values() if target.name != "sm_90"),
     (LINALG, IMPORTED_TORCH),
     GRANTS,
     budgets,

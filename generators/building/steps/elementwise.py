@@ -3,6 +3,7 @@
 from ...formats import BF16, F8E8M0FNU, F32, FloatFormat
 from ...graph import ops
 from ...graph.nodes import Shape, TensorType, Value
+from ...graph.typing_rules import ROUNDED_TOWARD_ZERO
 from .. import weights
 from ..draft import Draft
 
@@ -20,7 +21,12 @@ def cast(draft: Draft) -> None:
         _storage_cast(draft, draft.format(stored))
         return
     source = draft.source(formats)
-    draft.cast(source, draft.format([each for each in formats if each.width != source.element.width]))
+    target = draft.format([each for each in formats if each.width != source.element.width])
+    has_modes = draft.space.has(ops.TRUNCF_TOWARD_ZERO) and source.element is F32 and target in ROUNDED_TOWARD_ZERO
+    if has_modes and draft.choices.percent(35):
+        draft.converted_by(ops.TRUNCF_TOWARD_ZERO, source, target)
+    else:
+        draft.cast(source, target)
 
 
 def _storage_cast(draft: Draft, stored: FloatFormat) -> None:

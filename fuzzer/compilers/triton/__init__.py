@@ -1,0 +1,1 @@
+"""Triton, for AMD and NVIDIA GPUs. It compiles without one."""

@@ -1,0 +1,160 @@
+"""Triton as a compiler under test: its releases, its driver and its devices."""
+
+import os
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+
+from ....corpus.cases.explanation import Cause
+from ....corpus.cases.outcomes import Execution
+from ....corpus.cases.reproducer import Recipe
+from ....generators.building.builder import generate_program
+from ....generators.building.space import ProgramSpace
+from ....generators.configuration.configuration import Configuration, Frontend
+from ....generators.configuration.releases import age_key
+from ....generators.configuration.targets import TARGETS, Family, Target
+from ....generators.errors import MachineError, UserError
+from ....generators.formats import F8E4M3FN, F8E4M3FNUZ, F8E5M2FNUZ, FloatFormat
+from ....generators.printers.torch_import import has_torch, load_torch
+from ...devices.device import NoDevice
+from ...devices.hardware import lack_of_hardware
+from ...devices.planned import PlannedDevice
+from ...processes.limits import Limits
+from ..experiments import Inquest
+from ..library import Library
+from ..scripts import ScriptCompiler, driver_beside, literal_flags
+from ..wheels import cached_release, installed_version
+from .profile import NO_HINTS, TRITON_PROFILE
+from .writing.tiles import TILE_SIZES
+
+_RELEASES = ("3.2.0", "3.3.0", "3.3.1", "3.4.0", "3.5.0", "3.5.1", "3.6.0", "3.7.0", "3.7.1", "3.8.0", "3.9.0")
+_VERSION = re.compile(r"""^__version__ = ['"]([\w.+]+)""", re.M)
+_CONSTANTS = (*TILE_SIZES, "PRECISION")
+# Others, such as TRITON_OVERRIDE_DIR, would let a stored case load code.
+_KNOB = re.compile(r"(TRITON_HIP|AMDGCN)_\w+|DISABLE_(LLVM_OPT|MMA_V3|PTXAS_OPT)")
+_SHARED_KIB = {"gfx90a": 64, "gfx942": 64, "gfx950": 160, "sm_80": 163, "sm_89": 99, "sm_90": 227}
+_FNUZ = (F8E4M3FNUZ, F8E5M2FNUZ)
+# As in Triton's own test_conversions.py.
+_LACKING: dict[str, tuple[FloatFormat, ...]] = {
+    **dict.fromkeys(("gfx90a", "sm_89", "sm_90"), _FNUZ),
+    "sm_80": (*_FNUZ, F8E4M3FN),
+}
+
+
+def _load() -> None:
+    warnings.simplefilter("ignore")
+    load_torch()
+    import_module("triton.language.extra.libdevice")
+    # Its first compile hashes all its libraries, which takes longer than the compile itself.
+    for module in ("triton.runtime.cache", "triton.compiler.compiler"):
+        with suppress(AttributeError):
+            import_module(module).triton_key()
+
+
+@dataclass(frozen=True)
+class TritonCompiler(ScriptCompiler):
+    version: str
+    folder: Path | None = None
+    experiment: str = ""
+    """Python that follows the driver."""
+
+    name, profile, execution = "triton", TRITON_PROFILE, Execution.EMULATED
+    releases, makes_bundles = _RELEASES, True
+    reference_targets = (TARGETS["gfx942"], TARGETS["gfx950"])
+
+    @classmethod
+    def anchored(cls, build: str) -> str:
+        return build if re.fullmatch(r"\d+(\.\d+)+", build, re.A) else os.path.abspath(os.path.expanduser(build))
+
+    @classmethod
+    def load(cls, build: str | None, frontend: Frontend = Frontend.TRITON) -> "TritonCompiler":
+        installed = installed_version("triton")
+        if not has_torch() or not (build := (build and cls.anchored(build)) or installed):
+            raise MachineError("This needs Triton and torch. Run: pip install 'lpfuzz[triton]'")
+        if os.path.isabs(build):
+            return cls._in_folder(Path(build))
+        if age_key(build) < age_key(_RELEASES[0]):
+            raise UserError(f"lpfuzz drives Triton from {_RELEASES[0]} on, and {build} is older.")
+        return cls(build) if build == installed else cls(build, cached_release("Triton", build, ["triton"]))
+
+    @classmethod
+    def _in_folder(cls, given: Path) -> "TritonCompiler":
+        for folder in (given / "python", given, given.parent):
+            if list(folder.glob("triton/_C/libtriton*")):
+                release = _VERSION.search((folder / "triton" / "__init__.py").read_text())
+                return cls(f"{release[1] if release else 0}+local", folder)
+        raise UserError(f"{given} holds no built Triton. Give a checkout that is built, or a release such as 3.6.0.")
+
+    @classmethod
+    def recorded(cls, version: str, build: str, compile_command: tuple[str, ...]) -> "TritonCompiler":
+        return cls(version)
+
+    @classmethod
+    def check_request(cls, targets: Sequence[Target], device: str, flags: Sequence[str] = ()) -> None:
+        fitting = {"emulator" if target.is_emulated_gpu else "cuda" for target in targets}
+        if device not in fitting:
+            super().check_request(targets, device)
+        for name in literal_flags(flags):
+            if name.isupper() and name not in _CONSTANTS and not _KNOB.fullmatch(name):
+                raise UserError(f"--{name} is no tile size and no setting of a back end. Export it instead.")
+
+    @property
+    def library(self) -> Library:
+        return Library("Triton", _load, self.folder)
+
+    def description(self) -> str:
+        return f"Triton {self.version}"
+
+    def driver(self, configuration: Configuration) -> str:
+        given, chip = literal_flags(configuration.flags), configuration.target.chip
+        is_amd = configuration.target.family is Family.ROCM
+        hints = (
+            [] if given.pop(NO_HINTS[2:], False) else [["tt.divisibility", 16], *[["tt.pointer_range", 32]] * is_amd]
+        )
+        driver = driver_beside(
+            __file__,
+            ("json", "math", "os", "pathlib", "tempfile", "torch"),
+            TARGET=("hip", chip, 64) if is_amd else ("cuda", int(chip.removeprefix("sm_")), 32),
+            OPTIONS={"enable_fp_fusion": True} | {name: value for name, value in given.items() if not name.isupper()},
+            CONSTANTS={name: value for name, value in given.items() if name in _CONSTANTS},
+            ENVIRONMENT={name: str(value) for name, value in given.items() if _KNOB.fullmatch(name)},
+            HINTS=hints,
+            SHARED_BYTES=_SHARED_KIB[chip] << 10,
+        )
+        return driver + self.experiment
+
+    def recipe(self, configuration: Configuration, limits: Limits, function: str | None = None) -> Recipe:
+        recipe, is_emulated = super().recipe(configuration, limits, function), configuration.target.is_emulated_gpu
+        return replace(recipe, runners=tuple(replace(runner, is_emulated=is_emulated) for runner in recipe.runners))
+
+    def device(self, configuration: Configuration, wanted: str) -> PlannedDevice | NoDevice:
+        if wanted == "none":
+            return NoDevice("--device none was given")
+        if configuration.target.is_emulated_gpu:
+            return PlannedDevice("emulator", Execution.EMULATED)
+        if wanted != "cuda" and (lack := lack_of_hardware(configuration)):
+            return NoDevice(f"{lack} (`lpfuzz bundle` takes code to a machine that has one)")
+        return PlannedDevice("cuda", Execution.HARDWARE)
+
+    def known_space(self, space: ProgramSpace, configuration: Configuration) -> ProgramSpace:
+        lacking = _LACKING.get(configuration.target.chip, ())
+        if not (formats := tuple(each for each in space.formats if each not in lacking)):
+            raise UserError(f"Triton has none of these types on {configuration.target.name}.")
+        # This raises at once if no program can be made of them.
+        generate_program(space := replace(space, formats=formats), 0, 0)
+        return space
+
+    def cause_of(self, inquest: Inquest) -> Cause:
+        from .causes import cause_of_failure, cause_of_wrong_result
+
+        def with_experiment(text: str) -> TritonCompiler:
+            return replace(self, experiment=text)
+
+        return (cause_of_wrong_result if inquest.case.recipe.runners else cause_of_failure)(with_experiment, inquest)
+
+
+COMPILER = TritonCompiler
