@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.graphs import Graph, one_op
 
-from lpfuzz.fuzzer.compilers.table import contract_of
+from lpfuzz.fuzzer.compilers.table import compiler_named, contract_of
 from lpfuzz.oracles import freedoms
 from lpfuzz.oracles.expectation import expect
 from lpfuzz.oracles.freedoms import FREEDOMS
@@ -97,14 +97,48 @@ PROBES = {
 }
 
 
-@pytest.mark.parametrize("freedom", FREEDOMS, ids=lambda each: each.name)
-def test_the_compiler_takes_the_freedom(freedom, harness_for):
-    setting, graph, in_order = PROBES[freedom]
+def added_to_a_product():
+    graph = Graph()
+    factors = graph.input("16x32xf32", [1, -1]), graph.input("32x16xf32", 1)
+    product = graph.op("matmul", *factors, to="16x16xf32", equation="mk,kn->mn")
+    graph.op("addf", product, graph.input("16x16xf32", 2.0**-30))
+    return graph
+
+
+TRITON_PROBES = {
+    **{each: ("gfx942", *PROBES[each][1:]) for each in (freedoms.FUSED_MULTIPLY_ADD, freedoms.WIDE_ACCUMULATOR)},
+    freedoms.REORDERED_SUMS: ("gfx942", *PROBES[freedoms.REORDERED_SUMS][1:]),
+    freedoms.FLUSHED_IN_MATRIX_UNITS: PROBES[freedoms.FLUSHED_IN_MATRIX_UNITS],
+    freedoms.FLUSHED_F32: ("gfx942 --allow_flush_denorm=True", one_op("mulf", ("8xf32", 1e-40), ("8xf32", 1)), None),
+    freedoms.ABSORBED_ADDITION: ("gfx942", added_to_a_product(), None),
+    freedoms.DROPPED_ZERO_START: ("gfx942", one_op("reduce_sum", ("4xf32", -0.0), to="f32", axes=(0,)), None),
+    freedoms.TRUNCATED_MATRIX_SUMS: (
+        "gfx942 --PRECISION=tf32",
+        one_op("matmul", ("32x32xf32", 1 + 2.0**-12), ("32x32xf32", 1), to="32x32xf32", equation="mk,kn->mn"),
+        None,
+    ),
+    freedoms.FLUSHED_IN_LIBRARY: ("gfx942", one_op("exp2", ("8xf32", -130)), None),
+    freedoms.APPROXIMATE_DIVISION: ("sm_90", one_op("divf", ("8xf32", 41), ("8xf32", 41)), None),
+}
+
+
+def test_every_freedom_has_a_probe():
+    assert {*PROBES, *TRITON_PROBES} == {*FREEDOMS}
+    assert {grant.freedom for grant in compiler_named("triton").profile.grants} == {*TRITON_PROBES}
+
+
+@pytest.mark.parametrize(
+    ("compiler", "freedom"),
+    [*(("iree", each) for each in PROBES), *(("triton", each) for each in TRITON_PROBES)],
+    ids=lambda each: getattr(each, "name", each),
+)
+def test_the_compiler_takes_the_freedom(compiler, freedom, harness_for):
+    setting, graph, in_order = (TRITON_PROBES if compiler == "triton" else PROBES)[freedom]
     target, *flags = setting.split()
     target, _, variant = target.partition(":")
     if freedom is freedoms.FLUSHED_IN_ONEDNN and "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU has no bf16 instructions")
-    target, compiler = ("llvm-cpu", target) if target == "inductor" else (target, "iree")
+    target, compiler = ("llvm-cpu", target) if target == "inductor" else (target, compiler)
     harness = harness_for(target, variant=int(variant or 0), compiler=compiler)
     if harness.device is None:
         pytest.skip(f"{target} cannot run here; `lpfuzz doctor` says why")

@@ -39,7 +39,7 @@ from lpfuzz.generators.printers.mlir import print_mlir
 from lpfuzz.generators.strategies import programs
 from lpfuzz.oracles.rules import RULES
 
-SMALL_OPS = set(OPS.values()) - KERNEL_OPS
+SMALL_OPS = ProgramSpace().language.operations - KERNEL_OPS
 
 
 @pytest.fixture(scope="module")

@@ -25,7 +25,11 @@ def swept(op, *types):
 
 def test_it_has_every_elementwise_op_on_floats():
     wanted = {op for op in ops.OPS.values() if op.is_elementwise and op.form not in (Form.CONSTANT, Form.INTEGER)}
-    assert {each.op for each in swept_programs(ProgramSpace())} == wanted - {ops.EXTSI, ops.EXTUI}
+    assert {each.op for each in swept_programs(ProgramSpace())} == wanted - {
+        ops.EXTSI,
+        ops.EXTUI,
+        ops.TRUNCF_TOWARD_ZERO,
+    }
 
 
 @pytest.mark.parametrize(("op", "name"), [(ops.TANH, "bf16"), (ops.DIVF, "f8E5M2")])

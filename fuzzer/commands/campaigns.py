@@ -65,7 +65,7 @@ jobs_option = _count("--jobs", "Default: every usable core.")
 fail_on_new_option = _flag("--fail-on-new", "Exit 1 if there is a new finding.")
 
 _SHARED_OPTIONS = (
-    _names("--target", "T", f"Repeatable: {', '.join(TARGETS)}. Default: llvm-cpu, or gfx942 for FlyDSL."),
+    _names("--target", "T", f"Repeatable: {', '.join(TARGETS)}. Default: llvm-cpu, or gfx942 for Triton and FlyDSL."),
     jobs_option,
     _names("--dtypes", "A,B", "Types, by MLIR, numpy or torch name, or fp8. Default: all but fp6."),
     _names("--ops", "A,B", f"Op groups: {', '.join(Group)}. Default: all."),

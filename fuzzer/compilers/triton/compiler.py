@@ -33,7 +33,11 @@ from .writing.tiles import TILE_SIZES
 
 _RELEASES = ("3.2.0", "3.3.0", "3.3.1", "3.4.0", "3.5.0", "3.5.1", "3.6.0", "3.7.0", "3.7.1", "3.8.0", "3.9.0")
 _VERSION = re.compile(r"""^__version__ = ['"]([\w.+]+)""", re.M)
-_CONSTANTS = (*TILE_SIZES, "PRECISION")
+# A kernel has no mask where the largest tile needs none, and the contract knows no other precision.
+_CONSTANTS: dict[str, Sequence[object]] = {
+    **{name: sorted(sizes) for name, sizes in TILE_SIZES.items()},
+    "PRECISION": ("ieee", "tf32"),
+}
 # Others, such as TRITON_OVERRIDE_DIR, would let a stored case load code.
 _KNOB = re.compile(r"(TRITON_HIP|AMDGCN)_\w+|DISABLE_(LLVM_OPT|MMA_V3|PTXAS_OPT)")
 _SHARED_KIB = {"gfx90a": 64, "gfx942": 64, "gfx950": 160, "sm_80": 163, "sm_89": 99, "sm_90": 227}
@@ -98,7 +102,9 @@ class TritonCompiler(ScriptCompiler):
         fitting = {"emulator" if target.is_emulated_gpu else "cuda" for target in targets}
         if device not in fitting:
             super().check_request(targets, device)
-        for name in literal_flags(flags):
+        for name, value in literal_flags(flags).items():
+            if value not in _CONSTANTS.get(name, [value]):
+                raise UserError(f"--{name} takes one of {', '.join(map(str, _CONSTANTS[name]))}.")
             if name.isupper() and name not in _CONSTANTS and not _KNOB.fullmatch(name):
                 raise UserError(f"--{name} is no tile size and no setting of a back end. Export it instead.")
 

@@ -24,12 +24,16 @@ from ....oracles.freedoms import (
     WIDE_ACCUMULATOR,
 )
 from ....oracles.matrix_units import GPU_UNITS, MatrixUnit, MatrixUse
+from ..scripts import literal_flags
 from .language import TRITON
 from .writing.tiles import TILE_SIZES
 
 NO_HINTS, _NO_FUSION, _TF32 = "--no_hints", "--enable_fp_fusion=False", "--PRECISION=tf32"
-_FLUSHING = "--allow_flush_denorm=True"
 _ON_AMD = on_families(Family.ROCM)
+
+
+def _flushes(configuration: Configuration) -> bool:
+    return bool(literal_flags(configuration.flags).get("allow_flush_denorm"))
 
 
 def _has_tf32(target: Target) -> bool:
@@ -46,7 +50,7 @@ _VARIATIONS = (
     Variation(flag_values("--waves_per_eu", "1", "2", "4"), 20, _ON_AMD),
     Variation(flag_values("--matrix_instr_nonkdim", "16", "32"), 35, _ON_AMD),
     Variation(("--kpack=2",), 25, lambda target: target.chip in ("gfx90a", "gfx942")),
-    Variation((_FLUSHING,), 5, _ON_AMD),
+    Variation(("--allow_flush_denorm",), 5, _ON_AMD),
     Variation(flag_values("--AMDGCN_USE_BUFFER_OPS", "0", "1"), 20, _ON_AMD),
     Variation(flag_values("--TRITON_HIP_USE_BLOCK_PINGPONG", "0", "1"), 15, _ON_AMD),
     Variation(flag_values("--TRITON_HIP_USE_IN_THREAD_TRANSPOSE", "0", "1"), 15, _ON_AMD),
@@ -83,7 +87,7 @@ _GRANTS = (
     Grant(DROPPED_ZERO_START, "tl.sum starts from its first term"),
     Grant(WIDE_ACCUMULATOR, "the manual of tl.dot, which has no accumulator in bf16"),
     Grant(FUSED_MULTIPLY_ADD, "the option enable_fp_fusion", lambda own: _NO_FUSION not in own.flags),
-    Grant(FLUSHED_F32, "the option allow_flush_denorm", lambda own: _FLUSHING in own.flags),
+    Grant(FLUSHED_F32, "the option allow_flush_denorm", _flushes),
     Grant(FLUSHED_IN_LIBRARY, "__HIP_FTZ and enable_reflect_ftz, in the compiler.py of each back end"),
     Grant(
         APPROXIMATE_DIVISION,

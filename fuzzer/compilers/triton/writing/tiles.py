@@ -14,8 +14,8 @@ TILE_SIZES = {
     "TILE_M": (32, 16, 64, 128, 256),
     "TILE_N": (64, 16, 32, 128, 256),
     "TILE_K": (32, 64, 128),
-    "ROWS": (4, 1, 2, 16),
-    "COLUMNS": (256, 64, 128, 1024),
+    "ROWS": (4, 1, 2, 8, 16),
+    "COLUMNS": (256, 64, 128, 512, 1024),
 }
 """What a campaign varies. The first of each is the default, and `TILE` is for kernels with `tl.dot`."""
 LEAST_DOT = 16
