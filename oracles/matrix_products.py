@@ -14,7 +14,7 @@ from . import sums
 from .allowed import SIGNALLING, AllowedSet, image, union
 from .application import Application, Computed, Lineage
 from .contracts import Contract
-from .freedoms import FLUSHED_IN_MATRIX_UNITS, TRUNCATED_MATRIX_SUMS
+from .freedoms import FLUSHED_F32, FLUSHED_IN_MATRIX_UNITS, TRUNCATED_MATRIX_SUMS
 from .matrix_units import MatrixUnit
 from .rounding import as_operand
 
@@ -49,6 +49,7 @@ class Reading:
 
     def values(self, given: AllowedSet) -> AllowedSet:
         if self.is_cut:
+            given = as_operand(given, F32, self.flushing.granting(FLUSHED_F32))
             given = union(given, *(AllowedSet.point(end, given.nan & SIGNALLING != 0) for end in (-np.inf, np.inf)))
         for each in self.formats:
             given = as_operand(given, each, self.flushing)

@@ -35,7 +35,7 @@ class MatrixUnit:
     has_ones_complement: bool = False
     """Whether a term that lacks the accumulator's sign loses its last aligned bit, even if the term is zero."""
     cuts_factors: bool = False
-    """Whether it drops the last bits of a factor, which may be all that tell a signalling NaN from an infinity."""
+    """Whether it drops a factor's last bits. They may be all that tell it from zero, or a NaN from an infinity."""
 
     def product_loss(self, nominal: np.ndarray, count: np.ndarray | int) -> np.ndarray:
         """What aligning to products loses, if `count` of them are not zero and their nominal sizes sum to `nominal`."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ....corpus.cases.explanation import Cause, PipelineStage
-from ....corpus.cases.outcomes import Recheck
+from ....corpus.cases.outcomes import OVER_A_CAP, Recheck
 from ....generators.printers.source import Source
 from ..experiments import Inquest
 from ..scripts import ScriptCompiler
@@ -60,6 +60,8 @@ _STAGES = {"make_ttir": PipelineStage.GLOBAL}
 
 
 def cause_of_failure(with_experiment: WithExperiment, inquest: Inquest) -> Cause:
+    if inquest.case.outcome in OVER_A_CAP:
+        return Cause(None, None, "Where a limit strikes says little about the cause.")
     with TemporaryDirectory(prefix="lpfuzz-") as name:
         folder, source = Path(name), Source(inquest.case.source, ".py")
         with_experiment(_WATCHING).build_in(folder, source, inquest.configuration, inquest.limits)
@@ -87,7 +89,7 @@ def cause_of_wrong_result(with_experiment: WithExperiment, inquest: Inquest) -> 
     tried = []
     for name, functions in _OPTIONAL.items():
         if not inquest.has_time():
-            return Cause(None, None, f"The time ran out after {len(tried)} passes had been left out, with no change.")
+            return Cause(None, None, f"There was time to leave out only {len(tried)} of {len(_OPTIONAL)} passes.")
         if is_cured_without(functions):
             if _LLVM_OPTIMISER in functions:
                 return Cause(PipelineStage.LLVM, None, "It is right without LLVM's optimiser.")

@@ -18,7 +18,7 @@ from ....generators.configuration.configuration import Configuration, Frontend
 from ....generators.configuration.releases import age_key
 from ....generators.configuration.targets import TARGETS, Family, Target
 from ....generators.errors import MachineError, UserError
-from ....generators.formats import F8E4M3FN, F8E4M3FNUZ, F8E5M2FNUZ, FloatFormat
+from ....generators.formats import F8E4M3FNUZ, F8E5M2FNUZ, FP8, FloatFormat
 from ....generators.printers.torch_import import has_torch, load_torch
 from ...devices.device import NoDevice
 from ...devices.hardware import lack_of_hardware
@@ -42,10 +42,10 @@ _CONSTANTS: dict[str, Sequence[object]] = {
 _KNOB = re.compile(r"(TRITON_HIP|AMDGCN)_\w+|DISABLE_(LLVM_OPT|MMA_V3|PTXAS_OPT)")
 _SHARED_KIB = {"gfx90a": 64, "gfx942": 64, "gfx950": 160, "sm_80": 163, "sm_89": 99, "sm_90": 227}
 _FNUZ = (F8E4M3FNUZ, F8E5M2FNUZ)
-# As in Triton's own test_conversions.py.
+# As in Triton's own test_conversions.py. For sm_80 it claims no right cast to fp8.
 _LACKING: dict[str, tuple[FloatFormat, ...]] = {
     **dict.fromkeys(("gfx90a", "sm_89", "sm_90"), _FNUZ),
-    "sm_80": (*_FNUZ, F8E4M3FN),
+    "sm_80": FP8,
 }
 
 

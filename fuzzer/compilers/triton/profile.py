@@ -40,10 +40,24 @@ def _has_tf32(target: Target) -> bool:
     return target.family is Family.CUDA or target.chip == "gfx942"
 
 
+def _tiles(rank: int, percent: int, warps: str) -> list[Variation]:
+    """The largest of each, or the second largest."""
+    names = ("TILE_M", "TILE_N", "ROWS", "COLUMNS")
+    return [Variation((f"--{name}={TILE_SIZES[name][-rank]}",), percent, needs=(warps,)) for name in names]
+
+
 _VARIATIONS = (
-    Variation(flag_values("--num_warps", "1", "2", "8"), 50),
+    # Nobody gives a large tile to one warp, and such a kernel takes minutes to compile.
+    *_tiles(1, 8, "--num_warps=8"),
+    *_tiles(2, 15, "--num_warps=4"),
+    *(
+        Variation(flag_values(f"--{name}", *map(str, sizes[1:-2])), 40)
+        for name, sizes in TILE_SIZES.items()
+        if sizes[3:]
+    ),
+    Variation(flag_values("--TILE_K", *map(str, TILE_SIZES["TILE_K"][1:])), 50),
+    Variation(flag_values("--num_warps", "1", "2", "8"), 70),
     Variation(flag_values("--num_stages", "1", "3", "4"), 40),
-    *(Variation(flag_values(f"--{name}", *map(str, sizes[1:])), 50) for name, sizes in TILE_SIZES.items()),
     Variation((NO_HINTS,), 20),
     Variation((_NO_FUSION,), 25),
     Variation((_TF32,), 15, _has_tf32),

@@ -64,5 +64,5 @@ def _boundary_inputs(program: Program) -> tuple[InputSet, ...]:
     """The smaller the program, the more sets it takes to meet every boundary."""
     random = np.random.default_rng(0)
     first = make_inputs(program, InputKind.BOUNDARIES, random)
-    more = _BOUNDARY_ELEMENTS // max(each.size for each in first)
+    more = _BOUNDARY_ELEMENTS // max((each.size for each in first), default=_BOUNDARY_ELEMENTS)
     return (first, *(make_inputs(program, InputKind.BOUNDARIES, random) for _ in range(more)))
