@@ -53,5 +53,9 @@ class Contract:
         return frozenset(each for freedom in self.freedoms for each in freedom.skips_casts)
 
     @cached_property
+    def open_overflows(self) -> frozenset[FloatFormat]:
+        return frozenset(each for freedom in self.freedoms for each in freedom.overflows_either_way)
+
+    @cached_property
     def flushed(self) -> frozenset[FloatFormat]:
         return frozenset(each for freedom in self.freedoms for each in freedom.flushes)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..generators.configuration.configuration import Frontend
-from ..generators.formats import BF16, F16, F32, FP8, FloatFormat
+from ..generators.formats import BF16, F8E4M3FN, F16, F32, FP8, FloatFormat
 from ..generators.graph.ops import ATTENTION, CONV, MATMUL, Op
 
 
@@ -19,6 +19,8 @@ class Freedom:
     """Formats whose subnormals may become zero."""
     skips_casts: tuple[FloatFormat, ...] = ()
     """Formats to which an explicit cast may not round."""
+    overflows_either_way: tuple[FloatFormat, ...] = ()
+    """Formats in which a result beyond the range may saturate or not."""
     flushes_beside: tuple[Op, ...] = ()
     """Ops that bring `flushed-f32` to a program that holds one."""
     survives_strict: bool = False
@@ -89,6 +91,7 @@ def _never_granted(type_class: str, formats: tuple[FloatFormat, ...]) -> tuple[F
 UNSATURATED_E4M3 = Freedom(
     "unsaturated-e4m3",
     "a result beyond the range of float8_e4m3fn is NaN, where torch saturates",
+    overflows_either_way=(F8E4M3FN,),
     departs_from=Frontend.TORCH,
 )
 NARROW_TORCH_SUMS = Freedom(
@@ -97,15 +100,31 @@ NARROW_TORCH_SUMS = Freedom(
     departs_from=Frontend.TORCH,
 )
 UNSIGNED_ZERO_LITERAL = Freedom("unsigned-zero-literal", "a literal -0.0 becomes +0.0", departs_from=Frontend.TRITON)
+UNSATURATED_FP8 = Freedom(
+    "unsaturated-fp8", "a cast to fp8 does not saturate", overflows_either_way=FP8, departs_from=Frontend.TRITON
+)
+SATURATED_F16 = Freedom(
+    "saturated-f16",
+    "a result beyond the range of f16 is its largest value, and not infinity",
+    overflows_either_way=(F16,),
+    departs_from=Frontend.TRITON,
+)
 # These show through many ops. Naming a wrong result by them makes each one finding.
 NEVER_GRANTED = (
     UNSATURATED_E4M3,
     NARROW_TORCH_SUMS,
     UNSIGNED_ZERO_LITERAL,
+    UNSATURATED_FP8,
+    SATURATED_F16,
     *_never_granted("f16", (F16,)),
     *_never_granted("bf16", (BF16,)),
     *_never_granted("fp8", FP8),
 )
+
+
+def departures_in(frontend: Frontend) -> tuple[Freedom, ...]:
+    """Those that are never granted, and that a program in this front end can show."""
+    return tuple(each for each in NEVER_GRANTED if each.departs_from in (None, frontend))
 
 
 def freedom_named(name: str) -> Freedom:

@@ -5,7 +5,6 @@ import numpy as np
 from ..generators.formats import F32, FloatFormat, to_f64
 from .allowed import QUIET, AllowedSet, union
 from .contracts import Contract, saturates
-from .freedoms import UNSATURATED_E4M3
 
 
 def rounded(exact: AllowedSet, target: FloatFormat) -> AllowedSet:
@@ -33,10 +32,15 @@ def toward_zero(numbers: np.ndarray, target: FloatFormat) -> np.ndarray:
 
 def in_range(exact: AllowedSet, target: FloatFormat, contract: Contract) -> AllowedSet:
     """What is rounded: the exact value, unless the front end saturates first."""
-    if not saturates(target, contract.frontend):
+    must, is_open = saturates(target, contract.frontend), target in contract.open_overflows
+    if not (must or is_open):
         return exact
     clipped = AllowedSet(np.clip(exact.ends, -target.largest, target.largest), exact.nan)
-    return union(clipped, exact) if contract.grants(UNSATURATED_E4M3) else clipped
+    if is_open:
+        return union(clipped, exact)
+    # Triton's tests do not say what an infinity becomes in an FNUZ type.
+    infinities = (AllowedSet.point(end, exact.holds(end)) for end in (-np.inf, np.inf))
+    return clipped if target.has_negative_zero else union(clipped, *infinities)
 
 
 def flush_zeros(values: AllowedSet, target: FloatFormat, contract: Contract) -> list[AllowedSet]:

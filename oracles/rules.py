@@ -185,7 +185,11 @@ def _matmul(op: Application) -> Computed:
         return integers.matmul(op)
     matrices = Matrices(op.node, op.sizes)
     terms = matrix_products.matmul_terms(op, (matrices.left, matrices.right), matrices.result)
-    return Computed(_sum_from(op, terms, op.addend(2))) if op.operands[2:] else _sum_of(op, terms, True)
+    if not op.operands[2:]:
+        return _sum_of(op, terms, True)
+    # A start that is zero folds away, and leaves a sum that may absorb an addition.
+    may_absorb = op.contract.grants(ABSORBED_ADDITION) and not np.any(op.addend(2).hull())
+    return Computed(_sum_from(op, terms, op.addend(2)), terms=terms if may_absorb else None)
 
 
 def apply_rule(op: Application) -> Computed:

@@ -12,7 +12,7 @@ from ...generators.graph.program import Program, assemble
 from ...oracles.allowed import AllowedSet
 from ...oracles.contracts import Contract
 from ...oracles.expectation import expect
-from ...oracles.freedoms import NEVER_GRANTED, Freedom
+from ...oracles.freedoms import Freedom, departures_in
 from ...oracles.reference import exact_result, has_exact_result, reference_values
 from ...oracles.symptoms import ErrorClass, Typed, ValueClass, classify_error, classify_values, may_be_tie, region_of
 from ..cases.outcomes import Outcome
@@ -125,8 +125,8 @@ def _freedom_taken(reproducer: Reproducer, place: ElementIndex, contract: Contra
     assert actual is not None
     # A lone elementwise op has no user to see it unrounded. A wider format only explains it by rounding it twice.
     is_lone = [node.op.is_elementwise for node in reproducer.case.program.nodes if node.operands] == [True]
-    for freedom in (each for each in (*contract.withheld, *NEVER_GRANTED) if not (each.keeps_wide and is_lone)):
-        if freedom.departs_from in (None, contract.frontend):
+    for freedom in (*contract.withheld, *departures_in(contract.frontend)):
+        if not (freedom.keeps_wide and is_lone):
             expected = expect(reproducer.case.program, reproducer.inputs, contract.granting(freedom))
             if not expected[place.result].rejects(actual)[place.index]:
                 return freedom

@@ -11,7 +11,7 @@ from ...corpus.cases.reproducer import ElementIndex
 from ...corpus.known_bugs.known_bugs import KnownBugs
 from ...generators.importing.exposure import Exposure, exposed
 from ...oracles.expectation import Coverage, Expectation
-from ...oracles.freedoms import NEVER_GRANTED
+from ...oracles.freedoms import departures_in
 from ...oracles.library import INACCURACY_FACTOR
 from ...reports.checks import coverage_text
 from ...reports.terminal import counted
@@ -78,7 +78,8 @@ def _with_steps(harness: Harness, found: Inspection) -> Inspection:
         return replace(found, notes=(Note(None, note),))
     if steps.wrong:
         # A dropped rounding shows in nearly every op, and must not draw the blame from something worse.
-        lenient = replace(contract_of(case.configuration).granting(*NEVER_GRANTED), budget_factor=INACCURACY_FACTOR)
+        contract = contract_of(case.configuration)
+        lenient = replace(contract.granting(*departures_in(contract.frontend)), budget_factor=INACCURACY_FACTOR)
         wrong = _first_wrong(steps, steps.case.allowed(steps.inputs, steps.outputs, lenient))
         wrong = wrong or _first_wrong(steps, steps.expected) or steps.wrong
         line = exposure.lines[wrong.result]

@@ -182,9 +182,8 @@ class _Dispatch:
                 words += _SCRATCH_DESCRIPTOR
             elif name == "scratch size":
                 words.append(self.kernel.scratch_bytes)
-            elif name == "queue":
-                raise UnknownInstructionError("the queue pointer")
             else:
+                # The queue is null. From gfx9 on, code that asks for it only hands it to the trap handler.
                 value = self._placed(self._packet(arguments)) if name == "packet" else arguments * (name == "arguments")
                 words += [value, value >> 32]
         return words

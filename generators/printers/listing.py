@@ -1,11 +1,12 @@
 """What printers of every language keep track of: the lines so far, the op that each came from, and names."""
 
 import itertools
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from ..graph.nodes import Node, Value
+from ..graph.nodes import Node, Shape, Value
 from ..graph.program import Program
 from .source import Origin, Source
 
@@ -15,6 +16,17 @@ T = TypeVar("T")
 def origins_in(programs: Sequence[Program]) -> list[Origin]:
     """Indexed by the id that each value has in `side_by_side(programs)`."""
     return [Origin(position, value.id) for position, program in enumerate(programs) for value in program.values]
+
+
+def size_name(symbol: str) -> str:
+    return f"size_{symbol}"
+
+
+def product(shape: Shape) -> str:
+    """The number of elements, as a Python expression."""
+    static = math.prod(dim for dim in shape if isinstance(dim, int))
+    factors = [size_name(dim) for dim in shape if isinstance(dim, str)]
+    return " * ".join([*factors, *[str(static)] * (static > 1 or not factors)])
 
 
 class Listing:

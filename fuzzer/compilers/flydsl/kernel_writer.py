@@ -1,6 +1,5 @@
 """The body of one FlyDSL kernel. A thread computes one element, or a wave one element of a reduction."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ from ....generators.graph.axes import axis_labels
 from ....generators.graph.nodes import Node, Shape, Spelling, Value
 from ....generators.graph.ops import Form, Op
 from ....generators.graph.program import Program
-from ....generators.printers.listing import Listing
+from ....generators.printers.listing import Listing, product, size_name
 from ....generators.printers.source import Origin
 from ....generators.printers.torch_module import number_of
 
@@ -38,16 +37,6 @@ _RELATIONS = {"olt": "<", "ogt": ">", "ole": "<=", "oge": ">=", "oeq": "==", "un
 _TYPES = {BOOL: "Boolean", F32: "Float32", F16: "Float16", BF16: "BFloat16"}
 
 Index = tuple[str, ...]
-
-
-def size_name(symbol: str) -> str:
-    return f"size_{symbol}"
-
-
-def product(shape: Shape) -> str:
-    static = math.prod(dim for dim in shape if isinstance(dim, int))
-    factors = [size_name(dim) for dim in shape if isinstance(dim, str)]
-    return " * ".join([*factors, *[str(static)] * (static > 1 or not factors)])
 
 
 def _type(element: ElementType) -> str:

@@ -10,10 +10,10 @@ from ....generators.graph import ops
 from ....generators.graph.nodes import Node, Shape, Value
 from ....generators.graph.ops import Form
 from ....generators.graph.program import Program, side_by_side
-from ....generators.printers.listing import Listing, origins_in
+from ....generators.printers.listing import Listing, origins_in, product, size_name
 from ....generators.printers.source import ENTRY_POINT, Source
 from ....generators.printers.torch_module import dtype_of, example_inputs, tuple_of
-from .kernel_writer import ELEMENTWISE, WAVE, Kernel, product, size_name
+from .kernel_writer import ELEMENTWISE, WAVE, Kernel
 
 OPS = {
     *ELEMENTWISE,

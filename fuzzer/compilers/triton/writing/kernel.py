@@ -9,6 +9,7 @@ from .....generators.formats import BOOL, FLOATS
 from .....generators.graph import ops
 from .....generators.graph.nodes import Dim, Node, Spelling, Value
 from .....generators.graph.ops import Form, Op
+from .....generators.printers.listing import product
 from .....generators.printers.source import Origin
 from .tiles import (
     COLUMN,
@@ -21,7 +22,6 @@ from .tiles import (
     Variable,
     mask_of,
     power_of_two,
-    product,
     static_length,
     variables_of,
 )

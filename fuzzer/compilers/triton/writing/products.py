@@ -7,6 +7,7 @@ from .....generators.formats import F4E2M1FN, F8E4M3FN, F8E5M2, F16, F32, FP8, I
 from .....generators.graph import ops
 from .....generators.graph.axes import axis_labels
 from .....generators.graph.nodes import Node, Value
+from .....generators.printers.listing import product
 from .elementwise import constant, type_of
 from .folds import Letters, as_type, folded, masked, operand_at
 from .kernel import CannotFuseError, Kernel
@@ -19,7 +20,6 @@ from .tiles import (
     Index,
     Term,
     along_tile,
-    product,
     shape_of,
     split,
     static_length,

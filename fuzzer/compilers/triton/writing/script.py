@@ -12,7 +12,7 @@ from .....generators.graph.expansion import expansion
 from .....generators.graph.nodes import Node, Spelling, Value
 from .....generators.graph.ops import Form, Op
 from .....generators.graph.program import Program, side_by_side, with_values
-from .....generators.printers.listing import Listing, origins_in
+from .....generators.printers.listing import Listing, origins_in, size_name
 from .....generators.printers.source import Origin, Source
 from . import folds
 from .attention import attention
@@ -21,7 +21,7 @@ from .kernel import CannotFuseError, Graph, Kernel, Rule
 from .loops import loop
 from .movement import MOVEMENT, moved
 from .products import is_dot, matmul
-from .tiles import TILE_SIZES, Index, Term, size_name
+from .tiles import TILE_SIZES, Index, Term
 
 _HEADER = ("import triton", "import triton.language as tl", "from triton.language.extra import libdevice")
 

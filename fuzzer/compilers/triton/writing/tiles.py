@@ -1,12 +1,12 @@
 """The lines of one kernel, and the tiles that they work on. A tile has rows, columns, both or neither."""
 
 import itertools
-import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from .....generators.graph.nodes import Dim, Shape
+from .....generators.printers.listing import product
 from .....generators.printers.source import Origin
 
 ROW, COLUMN = 0, 1
@@ -73,16 +73,6 @@ def variables_of(terms: Iterable[Term]) -> frozenset[Variable]:
 
 def along_tile(variables: Iterable[Variable]) -> dict[int, Variable]:
     return {variable.axis: variable for variable in variables if variable.axis is not None}
-
-
-def size_name(symbol: str) -> str:
-    return f"size_{symbol}"
-
-
-def product(shape: Shape) -> str:
-    static = math.prod(dim for dim in shape if isinstance(dim, int))
-    factors = [size_name(dim) for dim in shape if isinstance(dim, str)]
-    return " * ".join([*factors, *[str(static)] * (static > 1 or not factors)])
 
 
 def static_length(shape: Shape) -> int | None:
