@@ -19,7 +19,7 @@ from ...corpus.cases.outcomes import Execution, Outcome
 from ...corpus.cases.reproducer import SCRIPT_FILE, Recipe, Runner
 from ...generators.configuration.configuration import Configuration
 from ...generators.printers.source import Source
-from ..devices.device import Artifact, Call, NoDevice
+from ..devices.device import Artifact, Call, Device, NoDevice
 from ..processes.limits import ANY_ADDRESS_SPACE, Finished, Limits
 from .compiler import Compiler, InvalidSourceError
 from .exit_status import failure_of, without_folders
@@ -78,7 +78,7 @@ class ScriptCompiler(Compiler):
         driver = self.driver(configuration)
         return Recipe(self.description(), _COMMAND, runners, limits.cpu_seconds, limits.memory_bytes, driver)
 
-    def device(self, configuration: Configuration, wanted: str) -> "ScriptDevice | NoDevice":
+    def device(self, configuration: Configuration, wanted: str) -> Device | NoDevice:
         return NoDevice("--device none was given") if wanted == "none" else ScriptDevice(self.library, self.execution)
 
     def build_in(self, folder: Path, source: Source, configuration: Configuration, limits: Limits) -> Finished:

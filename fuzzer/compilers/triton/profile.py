@@ -28,7 +28,7 @@ from ..scripts import literal_flags
 from .language import TRITON
 from .writing.tiles import TILE_SIZES
 
-NO_HINTS, _NO_FUSION, _TF32 = "--no_hints", "--enable_fp_fusion=False", "--PRECISION=tf32"
+NO_HINTS, NO_FUSION, _TF32 = "--no_hints", "--enable_fp_fusion=False", "--PRECISION=tf32"
 _ON_AMD = on_families(Family.ROCM)
 
 
@@ -59,7 +59,7 @@ _VARIATIONS = (
     Variation(flag_values("--num_warps", "1", "2", "8"), 70),
     Variation(flag_values("--num_stages", "1", "3", "4"), 40),
     Variation((NO_HINTS,), 20),
-    Variation((_NO_FUSION,), 25),
+    Variation((NO_FUSION,), 25),
     Variation((_TF32,), 15, _has_tf32),
     Variation(flag_values("--waves_per_eu", "1", "2", "4"), 20, _ON_AMD),
     Variation(flag_values("--matrix_instr_nonkdim", "16", "32"), 35, _ON_AMD),
@@ -100,7 +100,7 @@ _GRANTS = (
     Grant(ABSORBED_ADDITION, "CombineDotAddFPattern in lib/Dialect/Triton/Transforms/Combine.cpp"),
     Grant(DROPPED_ZERO_START, "tl.sum starts from its first term"),
     Grant(WIDE_ACCUMULATOR, "the manual of tl.dot, which has no accumulator in bf16"),
-    Grant(FUSED_MULTIPLY_ADD, "the option enable_fp_fusion", lambda own: _NO_FUSION not in own.flags),
+    Grant(FUSED_MULTIPLY_ADD, "the option enable_fp_fusion", lambda own: NO_FUSION not in own.flags),
     Grant(FLUSHED_F32, "the option allow_flush_denorm", _flushes),
     Grant(FLUSHED_IN_LIBRARY, "__HIP_FTZ and enable_reflect_ftz, in the compiler.py of each back end"),
     Grant(

@@ -126,7 +126,8 @@ class Kernel(Tiles):
             if self.dots:
                 block = self.block(dim, ("TILE_M", "TILE_N")[side], LEAST_DOT)
             else:
-                width = side == ROW and frame[COLUMN] is not None and static_length((shape[frame[COLUMN]],))
+                column = frame[COLUMN]
+                width = side == ROW and column is not None and static_length((shape[column],))
                 factor = max(1, _ROW_ELEMENTS // power_of_two(width or _ROW_ELEMENTS))
                 block = self.block(dim, ("ROWS", "COLUMNS")[side], factor=factor)
             self.grid.append((dim[0], block.name))
