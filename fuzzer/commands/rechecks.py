@@ -97,9 +97,9 @@ def _loaded(choice: CompilerChoice) -> "Compiler":
 @json_option
 @using_scratch()
 def bisect(finding_id: int, db: Path, as_json: bool) -> None:
-    """Find the first bad and the first fixed IREE release.
+    """Find the first bad and the first fixed release of IREE or Triton.
 
-    Each release that it tries is installed into the cache, which takes up to 500 MB.
+    Each release that it tries is installed into the cache, which takes up to 1 GB.
     """
     from ..triage import rechecking
 
@@ -109,7 +109,7 @@ def bisect(finding_id: int, db: Path, as_json: bool) -> None:
         compiler = compiler_named(own.compiler)
         if not compiler.releases:
             title = compiler.profile.title_of(own)
-            raise UserError(f"bisect knows IREE's releases, and finding {finding_id} is in {title}.")
+            raise UserError(f"bisect knows the releases of IREE and Triton, and finding {finding_id} is in {title}.")
 
         def result_in(release: str) -> Recheck:
             found = rechecking.recheck(finding.reproducer, compiler.load(release, own.frontend))

@@ -15,7 +15,7 @@ from elftools.elf.elffile import ELFFile
 from .chips import Chip
 from .errors import UnknownInstructionError
 
-_DESCRIPTOR = struct.Struct("<III4xq24xIIH")
+_DESCRIPTOR = struct.Struct("<III4xq24xIIHH")
 _SYMBOL = struct.Struct("<IB3xQQ")
 _FUNCTION = 2
 _METADATA_NOTE = 32
@@ -55,6 +55,8 @@ class Kernel:
     resources1: int
     resources2: int
     properties: int
+    preload: int
+    """Which words of its arguments the hardware puts into scalar registers: 7 bits of count, and then the first."""
     max_lanes: int
     """The largest workgroup that it was compiled for."""
 

@@ -34,6 +34,8 @@ _WAVES_PER_BATCH = 256
 _LDS_GRANULE = {Chip.GFX90A: 512, Chip.GFX942: 512, Chip.GFX950: 1280}
 # Scalar loads of arguments may be wider than the arguments.
 _ARGUMENT_PADDING = 64
+# Firmware that preloads arguments skips these. They load the arguments on older firmware, or trap.
+_PRELOAD_HEADER_BYTES = 256
 # A descriptor at address 0 with swizzling and ADD_TID, which is how gfx90a reaches scratch.
 _SCRATCH_DESCRIPTOR = (0, 1 << 31, 0xFFFFFFFF, 1 << 23)
 # Launches that run together are run again alone after a fault. An endless loop must leave time for that.
@@ -163,18 +165,19 @@ class _Dispatch:
         registers[FIRST_VGPR] = np.sum([each << 10 * axis for axis, each in enumerate(axes)], 0).astype(np.uint32)
 
         mode = resources1 >> 12 & 0xFF | (resources1 >> 21 & 1) << 8 | (resources1 >> 23 & 1) << 9
-        waves = Waves(spaces, ids, registers, mode_of(mode | (resources1 >> 26 & 1) << 23), self.kernel.entry)
+        entry = self.kernel.entry + _PRELOAD_HEADER_BYTES * bool(self.kernel.preload)
+        waves = Waves(spaces, ids, registers, mode_of(mode | (resources1 >> 26 & 1) << 23), entry)
         waves.active, waves.laps = None, self.laps
         waves.set_mask(EXEC, items < math.prod(self.block))
         return waves
 
     @cached_property
     def _user_words(self) -> list[int]:
-        """The first scalar registers. A kernel that has arguments preloaded after them also loads those itself."""
+        """The first scalar registers."""
         properties, words = self.kernel.properties, []
         if properties >> 11 & 1:
             raise UnknownInstructionError("a dynamic stack")
-        arguments = self._placed(self._argument_block() + bytes([POISON]) * _ARGUMENT_PADDING)
+        arguments = self._placed(block := self._argument_block() + bytes([POISON]) * _ARGUMENT_PADDING)
         for bit, name in enumerate(("scratch", "packet", "queue", "arguments", "id", "flat scratch", "scratch size")):
             if not properties >> bit & 1:
                 continue
@@ -186,7 +189,8 @@ class _Dispatch:
                 # The queue is null. From gfx9 on, code that asks for it only hands it to the trap handler.
                 value = self._placed(self._packet(arguments)) if name == "packet" else arguments * (name == "arguments")
                 words += [value, value >> 32]
-        return words
+        first, count = divmod(self.kernel.preload, 1 << 7)
+        return [*words, *struct.unpack_from(f"<{count}I", block, 4 * first)]
 
     def _argument_block(self) -> bytes:
         hidden = {"hidden_grid_dims": 3, "hidden_dynamic_lds_size": self.shared_bytes}

@@ -1,7 +1,10 @@
 """Triton as a compiler under test: its releases, its driver and its devices."""
 
+import importlib.util
 import os
 import re
+import shlex
+import tempfile
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -49,10 +52,23 @@ _LACKING: dict[str, tuple[FloatFormat, ...]] = {
 }
 
 
+def _lend_a_linker() -> None:
+    """Early releases bring none, and look for ROCm's. IREE's stands in."""
+    iree = importlib.util.find_spec("iree")
+    for folder in (iree and iree.submodule_search_locations) or ():
+        for linker in Path(folder).glob("compiler/_mlir_libs/iree-lld"):
+            script = Path(tempfile.mkdtemp(prefix="lpfuzz-"), "ld.lld")
+            command = f'exec {shlex.quote(str(linker))} -flavor gnu "$@"'
+            script.write_text(f'#!/bin/sh\n[ "$1" = -flavor ] && shift 2\n{command}\n')
+            script.chmod(0o755)
+            os.environ.setdefault("TRITON_HIP_LLD_PATH", str(script))
+
+
 def _load() -> None:
     warnings.simplefilter("ignore")
     load_torch()
     import_module("triton.language.extra.libdevice")
+    _lend_a_linker()
     # Its first compile hashes all its libraries, which takes longer than the compile itself.
     for module in ("triton.runtime.cache", "triton.compiler.compiler"):
         with suppress(AttributeError):

@@ -110,7 +110,7 @@ class Kernel(Tiles):
                 else:
                     (at[inner],) = loops.enter_context(self.sweep(dim, self.block(dim, "COLUMNS"), [COLUMN]))
             index = tuple(at[axis] for axis in sorted(at))
-            term, mask = self.value(value, index), mask_of(variables_of(index))
+            term, mask = self.filled(self.value(value, index), variables_of(index)), mask_of(variables_of(index))
             stored = term.text + ".to(tl.int8)" * (value.element is BOOL)
             self.write(f"tl.store({self._address(value, index).text}, {stored}{f', mask={mask}' * bool(mask)})")
 

@@ -101,7 +101,10 @@ def shape_of(variables: Iterable[Variable]) -> str:
 
 
 def mask_of(variables: Iterable[Variable]) -> str:
-    return " & ".join(variable.mask for _, variable in sorted(along_tile(variables).items()) if variable.mask)
+    axes = along_tile(variables)
+    # Early releases do not give a mask the rank of its pointers.
+    ranks = {ROW: "", COLUMN: "[None, :]" * (ROW in axes)}
+    return " & ".join(variable.mask + ranks[axis] for axis, variable in sorted(axes.items()) if variable.mask)
 
 
 class Tiles:
