@@ -79,7 +79,7 @@ def test_a_crash_on_an_onnx_model_is_one_finding_and_a_refusal_is_none(tmp_path)
         (["--compiler", "inductor", "--frontend", "linalg"], "which reads torch"),
         (["--flydsl", "../x"], "is no FlyDSL release"),
         (["--compiler", "flydsl", "--ops", "matmul"], "FlyDSL has too few"),
-        (["bundle", "-o", "b", "--compiler", "flydsl", "--target", "gfx942"], "holds IREE's modules"),
+        (["bundle", "-o", "b", "--compiler", "flydsl", "--target", "gfx942"], "holds code from IREE or Triton"),
     ],
 )
 def test_bad_choices_are_explained(options, message):

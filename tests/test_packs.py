@@ -12,9 +12,9 @@ from lpfuzz.corpus.known_bugs.known_bugs import KnownBugs
 from lpfuzz.corpus.known_bugs.triggers import Trigger
 from lpfuzz.corpus.signatures.diagnostics import symptom_of
 from lpfuzz.fuzzer.campaign.steering import steer_around
+from lpfuzz.fuzzer.compilers.iree.profile import IREE_PROFILE
 from lpfuzz.fuzzer.execution.canary import what_is_broken
 from lpfuzz.fuzzer.execution.verdict import judge
-from lpfuzz.generators.configuration.targets import TARGETS
 from lpfuzz.generators.graph.nodes import Spelling
 
 
@@ -28,7 +28,7 @@ def outcomes(attempts):
     return [judge(each, KnownBugs()).outcome for each in attempts]
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", [target.name for target in IREE_PROFILE.targets])
 def test_every_target_compiles(target, harness_for):
     assert what_is_broken(harness_for(target)) is None
 

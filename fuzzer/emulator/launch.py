@@ -34,8 +34,9 @@ _WAVES_PER_BATCH = 256
 _LDS_GRANULE = {Chip.GFX90A: 512, Chip.GFX942: 512, Chip.GFX950: 1280}
 # Scalar loads of arguments may be wider than the arguments.
 _ARGUMENT_PADDING = 64
-# Firmware that preloads arguments skips these. They load the arguments on older firmware, or trap.
-_PRELOAD_HEADER_BYTES = 256
+# Firmware that preloads arguments skips a header. For older firmware that loads them, and is run here. Early LLVMs
+# put `s_trap 2` there instead.
+_PRELOAD_HEADER_BYTES, _TRAP = 256, struct.pack("<I", 0xBF920002)
 # A descriptor at address 0 with swizzling and ADD_TID, which is how gfx90a reaches scratch.
 _SCRATCH_DESCRIPTOR = (0, 1 << 31, 0xFFFFFFFF, 1 << 23)
 # Launches that run together are run again alone after a fault. An endless loop must leave time for that.
@@ -165,7 +166,8 @@ class _Dispatch:
         registers[FIRST_VGPR] = np.sum([each << 10 * axis for axis, each in enumerate(axes)], 0).astype(np.uint32)
 
         mode = resources1 >> 12 & 0xFF | (resources1 >> 21 & 1) << 8 | (resources1 >> 23 & 1) << 9
-        entry = self.kernel.entry + _PRELOAD_HEADER_BYTES * bool(self.kernel.preload)
+        entry = self.kernel.entry
+        entry += _PRELOAD_HEADER_BYTES * (self.kernel.preload > 0 and self.kernel.code.image.startswith(_TRAP, entry))
         waves = Waves(spaces, ids, registers, mode_of(mode | (resources1 >> 26 & 1) << 23), entry)
         waves.active, waves.laps = None, self.laps
         waves.set_mask(EXEC, items < math.prod(self.block))
