@@ -1,11 +1,12 @@
 """What code that starts no process needs to know of a compiler. Each compiler's folder holds one profile."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..generators.configuration.configuration import Configuration, Frontend
 from ..generators.configuration.flags import Variation
 from ..generators.configuration.targets import Target
+from ..generators.formats import FloatFormat
 from ..generators.graph.ops import Op
 from ..generators.graph.program import Program
 from ..generators.printers.languages import Language
@@ -39,6 +40,8 @@ class Profile:
     python_module: str = ""
     """What its exported scripts must be able to import."""
     matrix_use: Callable[[Configuration], MatrixUse] = lambda _configuration: MatrixUse()
+    lacking_formats: Mapping[str, tuple[FloatFormat, ...]] = field(default_factory=dict)
+    """By target, those that no flag gives it."""
 
     def title_of(self, configuration: Configuration) -> str:
         return configuration.tool or self.title

@@ -121,6 +121,7 @@ def test_a_bundle_runs_without_its_compiler():
 def test_nvidia_code_compiles_without_a_gpu(harness_for):
     harness = replace(harness_for("sm_90", compiler="triton"), device=None)
     assert verdict_on(harness, MATMUL).outcome == "not-run"
+    assert verdict_on(harness, one_op("extf", ("4xf8E4M3FNUZ", 1), to="4xf32")).outcome == "unsupported"
 
 
 @pytest.mark.parametrize(

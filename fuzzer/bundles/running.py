@@ -23,15 +23,17 @@ _TICK_SECONDS = 0.25
 
 
 def harnesses_for(sections: list[Section], device: str) -> list[Harness]:
-    harnesses = []
+    harnesses: list[Harness] = []
     for section in sections:
         configuration, kind = section.configuration, compiler_named(section.configuration.compiler)
         kind.check_request([each.configuration.target for each in sections], device)
         compiler = kind.recorded(configuration.version, section.build, section.compile_command)
         if isinstance(chosen := compiler.device(configuration, device), NoDevice):
             raise MachineError(f"This machine cannot run the bundle's {configuration.label} code: {chosen.reason}.")
-        canary = Pack([canary_case(configuration)], section.canary)
-        require_working(RecordedHarness(configuration, compiler, chosen, pack=canary))
+        # Each set of flags has a section, and a GPU takes a second to start.
+        if all(each.configuration.label != configuration.label for each in harnesses):
+            canary = Pack([canary_case(configuration)], section.canary)
+            require_working(RecordedHarness(configuration, compiler, chosen, pack=canary))
         harnesses.append(Harness(configuration, compiler, chosen))
     return harnesses
 

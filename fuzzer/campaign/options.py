@@ -89,12 +89,18 @@ class Options:
             )
         return replace(self, kernels=own, size=Size.KERNEL, frontends=(Frontend.LINALG,), guide=False)
 
-    def fitted_to(self, harness: Harness) -> "Options":
-        """Without the flags, types and ops that this build of the compiler does not know."""
+    def fitted_to(self, harness: Harness, *others: Harness) -> "Options":
+        """Without the flags, types and ops that this build of the compiler does not know, on any of the targets."""
         compiler, configuration = harness.compiler, replace(harness.configuration, frontend=self.frontends[0])
         flags = [flag for row in compiler.profile.variations for flag in (*row.needs, *row.flags)]
         unknown = frozenset() if compiler.knows_every_op else compiler.unknown_flags(flags)
-        space = compiler.known_space(self.space_for(configuration), configuration)
+        space = self.space_for(configuration)
+        for target in (each.configuration.target for each in (harness, *others)):
+            lacking = compiler.profile.lacking_formats.get(target.name, ())
+            if not (formats := tuple(each for each in space.formats if each not in lacking)):
+                raise UserError(f"{compiler.profile.title} has none of these types on {target.name}.")
+            space = replace(space, formats=formats)
+        space = compiler.known_space(space, configuration)
         return replace(self, space=space, unknown_flags=unknown)
 
     def to_json(self) -> Json:

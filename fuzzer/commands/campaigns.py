@@ -248,7 +248,7 @@ def run_campaign(
         lanes = prepare_lanes(compiler, devices, given.strict, limits, given.flags, baseline and baseline.load())
         gauge = gauge_of(lanes)
         with announced(lanes, counted(options.jobs, "job")) as view:
-            fitted = options.fitted_to(lanes[0].harness)
+            fitted = options.fitted_to(*(lane.harness for lane in lanes))
             spent = min(time.monotonic() - started, _SET_UP_SHARE * (options.seconds or 0))
             schedule = plan and plan(fitted, lanes)
             return run_locally(Campaign(fitted, lanes, store, view, keep, spent, schedule, gauge), options.jobs)
@@ -263,7 +263,7 @@ def run_campaign(
         lanes = pool.first_offer.result().lanes
         gauge = gauge_of(lanes)
         with announced(lanes, f"on {scheduler}") as view:
-            fitted = options.fitted_to(lanes[0].harness)
+            fitted = options.fitted_to(*(lane.harness for lane in lanes))
             campaign = Campaign(fitted, lanes, store, view, seconds_spent=time.monotonic() - started, gauge=gauge)
             with on_stop_signal(campaign.stop):
                 return campaign.run(pool, lambda: min(pool.capacity(), given.jobs or sys.maxsize))

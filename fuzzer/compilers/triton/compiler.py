@@ -21,7 +21,6 @@ from ....generators.configuration.configuration import Configuration, Frontend
 from ....generators.configuration.releases import age_key
 from ....generators.configuration.targets import TARGETS, Family, Target
 from ....generators.errors import MachineError, UserError
-from ....generators.formats import F8E4M3FNUZ, F8E5M2FNUZ, FP8, FloatFormat
 from ....generators.printers.torch_import import has_torch, load_torch
 from ...devices.device import NoDevice
 from ...devices.hardware import lack_of_hardware
@@ -44,12 +43,6 @@ _CONSTANTS: dict[str, Sequence[object]] = {
 # Others, such as TRITON_OVERRIDE_DIR, would let a stored case load code.
 _KNOB = re.compile(r"(TRITON_HIP|AMDGCN)_\w+|DISABLE_(LLVM_OPT|MMA_V3|PTXAS_OPT)")
 _SHARED_KIB = {"gfx90a": 64, "gfx942": 64, "gfx950": 160, "sm_80": 163, "sm_89": 99, "sm_90": 227}
-_FNUZ = (F8E4M3FNUZ, F8E5M2FNUZ)
-# As in Triton's own test_conversions.py. For sm_80 it claims no right cast to fp8.
-_LACKING: dict[str, tuple[FloatFormat, ...]] = {
-    **dict.fromkeys(("gfx90a", "sm_89", "sm_90"), _FNUZ),
-    "sm_80": FP8,
-}
 
 
 def _lend_a_linker() -> None:
@@ -163,11 +156,8 @@ class TritonCompiler(ScriptCompiler):
         return PlannedDevice("cuda", Execution.HARDWARE)
 
     def known_space(self, space: ProgramSpace, configuration: Configuration) -> ProgramSpace:
-        lacking = _LACKING.get(configuration.target.chip, ())
-        if not (formats := tuple(each for each in space.formats if each not in lacking)):
-            raise UserError(f"Triton has none of these types on {configuration.target.name}.")
         # This raises at once if no program can be made of them.
-        generate_program(space := replace(space, formats=formats), 0, 0)
+        generate_program(space, 0, 0)
         return space
 
     def cause_of(self, inquest: Inquest) -> Cause:

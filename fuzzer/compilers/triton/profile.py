@@ -7,7 +7,7 @@ from ....corpus.profile import Profile
 from ....generators.configuration.configuration import Configuration
 from ....generators.configuration.flags import Variation, flag_values, on_families
 from ....generators.configuration.targets import TARGETS, Family, Target
-from ....generators.formats import F8E5M2, F16, F32, FP8
+from ....generators.formats import F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, F16, F32, FP8
 from ....generators.graph import ops
 from ....oracles.budgets import OPENCL_BUDGETS, Budget
 from ....oracles.contracts import Grant
@@ -131,4 +131,6 @@ TRITON_PROFILE = Profile(
     tag=lambda own: f"[Triton][{'AMD' if own.target.family is Family.ROCM else 'NVIDIA'}]",
     python_module="triton",
     matrix_use=_matrix_use,
+    # As in Triton's own test_conversions.py. For sm_80 it claims no right cast to fp8.
+    lacking_formats={**dict.fromkeys(("gfx90a", "sm_89", "sm_90"), (F8E4M3FNUZ, F8E5M2FNUZ)), "sm_80": FP8},
 )
