@@ -24,6 +24,10 @@ class Artifact:
     archives: tuple[Archive, ...] = ()
     """The user's files of weights."""
 
+    @property
+    def weights(self) -> tuple[Archive, ...] | bytes:
+        return self.archives or self.parameters
+
 
 @dataclass(frozen=True)
 class Call:

@@ -29,7 +29,7 @@ class EmulatorDevice:
         from .hip_standin import emulation
 
         limits = replace(limits, memory_bytes=ANY_ADDRESS_SPACE)
-        invoke = partial(emulation.invoke, parameters=artifact.archives or artifact.parameters, packages=self.runtime)
+        invoke = partial(emulation.invoke, parameters=artifact.weights, packages=self.runtime)
         # The emulator counts steps to find a kernel that never ends. Being slow is our own failing.
         run = partial(
             run_isolated, self, module=artifact.data, calls=calls, limits=limits, on_timeout=Outcome.UNCHECKED
@@ -47,9 +47,7 @@ class EmulatorDevice:
         """The instructions that computed and stored one element of the results."""
         from .hip_standin import emulation
 
-        invoke = partial(
-            emulation.makers_of, place=place, parameters=artifact.archives or artifact.parameters, packages=self.runtime
-        )
+        invoke = partial(emulation.makers_of, place=place, parameters=artifact.weights, packages=self.runtime)
         limits = replace(limits, memory_bytes=ANY_ADDRESS_SPACE)
         answer = run_isolated(self, invoke, artifact.data, [call], limits, Outcome.UNCHECKED)
         return "" if isinstance(answer, Failure) else answer

@@ -24,7 +24,7 @@ class NativeDevice:
     def run(self, artifact: Artifact, calls: Sequence[Call], limits: Limits) -> list[Outputs] | Failure:
         if self.name != "cpu":
             limits = replace(limits, memory_bytes=ANY_ADDRESS_SPACE)
-        invoke = partial(iree_runtime.invoke, self.driver, parameters=artifact.archives or artifact.parameters)
+        invoke = partial(iree_runtime.invoke, self.driver, parameters=artifact.weights)
         return run_isolated(self, invoke, artifact.data, calls, limits, on_timeout=Outcome.RUNTIME)
 
     def listing(self, artifact: Artifact) -> str:

@@ -22,6 +22,7 @@ from ..processes.limits import ANY_ADDRESS_SPACE, Limits
 from .device import Artifact, Call
 from .gpu import Gpu, PlannedLaunch
 from .isolation import reset, run_isolated
+from .launch_failures import failure_of_launch
 
 _PLAN = "plan.json"
 _CALLS_TOGETHER = 16
@@ -60,12 +61,9 @@ def _invoke(device: str, artifact: bytes, calls: Sequence[Call]) -> list[Outputs
     while len(outputs) < len(calls):
         try:
             outputs += follow_plan(device, files, [call.inputs for call in calls[len(outputs) :][:step]])
-        except UnknownInstructionError as error:
-            return Failure(Outcome.UNCHECKED, f"the emulator does not model {error}\n", call=len(outputs))
-        except KernelFaultError as fault:
-            if step == 1:
-                # The first line names the finding, so the details go below it.
-                return Failure(Outcome.RUNTIME, "error: " + str(fault).replace(": ", "\n", 1) + "\n", call=len(outputs))
+        except (KernelFaultError, UnknownInstructionError) as error:
+            if step == 1 or isinstance(error, UnknownInstructionError):
+                return failure_of_launch(error, len(outputs))
             step = 1
     return outputs
 

@@ -18,6 +18,7 @@ from ...emulator.recorder import Recorder
 from .. import iree_runtime
 from ..archives import Parameters
 from ..device import Call
+from ..launch_failures import failure_of_launch
 from .api import HipStandIn
 from .call_batch import SharedStateError
 from .images import chip_in
@@ -45,13 +46,10 @@ def invoke(
         match hip.problem:
             case None:
                 return None
-            case UnknownInstructionError():
-                return Failure(Outcome.UNCHECKED, f"the emulator does not model {hip.problem}\n")
             case SharedStateError():
                 return Failure(Outcome.UNCHECKED, "the calls depend on each other\n")
-            case KernelFaultError():
-                # The first line names the finding, so the details go below it.
-                return Failure(Outcome.RUNTIME, "error: " + str(hip.problem).replace(": ", "\n", 1) + "\n")
+            case KernelFaultError() | UnknownInstructionError():
+                return failure_of_launch(hip.problem)
             case _:
                 raise hip.problem
 
