@@ -10,6 +10,7 @@ entries again, by default of all, and prints what share it could explain.
 """
 
 import argparse
+import functools
 import json
 import lzma
 import os
@@ -32,8 +33,8 @@ from lpfuzz.corpus.finding import Finding
 from lpfuzz.corpus.known_bugs import catalogue
 from lpfuzz.corpus.known_bugs.catalogue_lessons import catalogued_besides
 from lpfuzz.fuzzer.commands.shared import open_store
-from lpfuzz.fuzzer.compilers.iree.compiler import IreeCompiler
-from lpfuzz.fuzzer.compilers.table import profile_of
+from lpfuzz.fuzzer.compilers.compiler import Compiler
+from lpfuzz.fuzzer.compilers.table import CompilerChoice, profile_of
 from lpfuzz.fuzzer.processes.cpu_time import cpu_seconds_used
 from lpfuzz.fuzzer.processes.scratch import using_scratch
 from lpfuzz.fuzzer.triage.explaining import explained
@@ -45,6 +46,11 @@ ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "corpus" / "known"
 # An unrolled kernel can be a megabyte of text, so it is stored compressed.
 MAX_LISTING = 100_000
+
+
+@functools.cache
+def loaded(name: str, release: str | None = None) -> Compiler:
+    return CompilerChoice(name, release).load()
 
 
 def shows_its_bug(finding: Finding) -> bool:
@@ -94,23 +100,24 @@ def save_case(entry: Json, case: Reproducer) -> None:
 
 
 def take_in(database: Path, releases: list[str], known: dict[int, Json]) -> None:
-    compilers = [IreeCompiler.load(release) for release in releases]
     with open_store(database) as store:
         for finding in store.findings(status=Status.CONFIRMED):
             if not shows_its_bug(finding):
                 print(f"Finding {finding.id} is left out: its export does not show it.", file=sys.stderr)
                 continue
             entry = entry_for(finding, store, known)
-            for compiler in (each for each in compilers if each.version not in entry["releases"]):
-                entry["releases"][compiler.version] = recheck(finding.reproducer, compiler).result
+            for release in (release for release in releases if release not in entry["releases"]):
+                compiler = loaded(finding.reproducer.configuration.compiler, release)
+                entry["releases"][release] = recheck(finding.reproducer, compiler).result
             known[entry["number"]] = entry
             save_case(entry, finding.reproducer)
 
 
 @using_scratch()
 def explain(numbers: list[int], known: dict[int, Json]) -> None:
-    compiler, seconds = IreeCompiler.load(), []
+    seconds = []
     for finding in map(catalogue.Catalogue().finding, numbers or catalogue.entries()):
+        compiler = loaded(finding.reproducer.configuration.compiler)
         started, harness = cpu_seconds_used(), harness_to_repeat(finding.reproducer, compiler)
         case = explained(finding.reproducer, harness, catalogued_besides(finding))
         seconds.append(cpu_seconds_used() - started)

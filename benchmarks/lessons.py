@@ -2,7 +2,7 @@
 
     python benchmarks/lessons.py lpfuzz.db other.db
 
-Only lessons from the installed IREE are taken. Those of a finding that is in no entry are left out.
+Only lessons from the installed compilers are taken. Those of a finding that is in no entry are left out.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from lpfuzz.corpus.known_bugs.documents import known_bug_from_json
 from lpfuzz.corpus.known_bugs.known_bugs import KnownBug
 from lpfuzz.corpus.known_bugs.triggers import Trigger
 from lpfuzz.fuzzer.commands.shared import open_store
-from lpfuzz.fuzzer.compilers.iree.compiler import IreeCompiler
+from lpfuzz.fuzzer.compilers.table import CompilerChoice
 from lpfuzz.generators.graph.ops import Form
 from lpfuzz.oracles.symptoms import ErrorClass
 
@@ -29,10 +29,11 @@ KERNEL_FORMS = (Form.MATMUL, Form.CONV, Form.ATTENTION, Form.NORMALISE)
 
 def labels_by_scope() -> dict[str, str]:
     """A deviation's scope is a family, for which its first target stands."""
-    compiler, labels = IreeCompiler.load(), {}
-    for configuration in (each for target in compiler.profile.targets for each in compiler.configurations(target)):
-        for scope in scopes_of(configuration):
-            labels.setdefault(scope, configuration.label)
+    labels = {}
+    for compiler in (CompilerChoice(name).load() for name in ("iree", "triton")):
+        for configuration in (each for target in compiler.profile.targets for each in compiler.configurations(target)):
+            for scope in scopes_of(configuration):
+                labels.setdefault(scope, configuration.label)
     return labels
 
 

@@ -1,6 +1,7 @@
 """How many planted miscompiles lpfuzz's oracle catches, beside plain comparisons on the same programs and inputs.
 
     python benchmarks/planted.py --programs 600 --each 16
+    python benchmarks/planted.py --compiler triton --target gfx942
 
 Every program first goes through the real compiler. An oracle that objects there, to elements that the contract allows,
 has raised a false alarm, and gets no credit for objecting to that program with a plant in it. The elements that the
@@ -10,19 +11,21 @@ real compiler gets wrong are put right in both runs: nearly every large cast to 
 import argparse
 import functools
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from plants import GENERAL, PLANTS, Mix, Rewrite
+from triton_plants import TRITON_PLANTS
 
 from lpfuzz.corpus.cases.case import Case
 from lpfuzz.corpus.known_bugs.catalogue import number_of
 from lpfuzz.corpus.known_bugs.catalogue_lessons import lessons_for
 from lpfuzz.corpus.known_bugs.known_bugs import KnownBugs
 from lpfuzz.fuzzer.campaign.launch import prepare_lanes
-from lpfuzz.fuzzer.compilers.iree.compiler import IreeCompiler
+from lpfuzz.fuzzer.compilers.table import CompilerChoice
 from lpfuzz.fuzzer.execution.harness import Attempt, Harness
 from lpfuzz.fuzzer.execution.recording import reproducer_of
 from lpfuzz.fuzzer.execution.verdict import Verdict, judge
@@ -38,6 +41,7 @@ from lpfuzz.oracles.reference import reference
 
 PACK_SIZE = 16
 POOL_SIZE = 4000
+PLANTS_FOR = {"iree": PLANTS, "triton": TRITON_PLANTS}
 # Those of torch.testing.assert_close.
 RELATIVE_TOLERANCES = {"float32": 1.3e-6, "float16": 1e-3, "bfloat16": 1.6e-2}
 
@@ -125,6 +129,7 @@ def explain(harness: Harness, attempts: Sequence[Attempt]) -> None:
 def cases_of(mix: Mix, harness: Harness, seed: int) -> Callable[[int], Case]:
     """Each case is made once, since its identity joins its runs with and without a plant."""
     space = ProgramSpace.parse(mix.dtypes, mix.ops, mix.max_ops)
+    space = replace(space, language=harness.compiler.profile.languages[0])
 
     @functools.cache
     def case_at(index: int) -> Case:
@@ -146,16 +151,23 @@ def main() -> None:
     parser.add_argument("--each", type=int, default=16, help="programs for each plant")
     parser.add_argument("--focused", action="store_true", help="only the plants for fp8, softmax, norms and attention")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--compiler", choices=PLANTS_FOR, default="iree")
+    parser.add_argument("--target", type=target_named, default="llvm-cpu")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="the plants whose names match")
     given = parser.parse_args()
 
-    harness = prepare_lanes(IreeCompiler.load(), {target_named("llvm-cpu"): "auto"}, False, Limits())[0].harness
-    pools = {mix: cases_of(mix, harness, given.seed) for mix in PLANTS}
-    mixes = [mix for mix in PLANTS if mix != GENERAL or not given.focused]
-    plants = {name: rewrite for mix in mixes for name, rewrite in PLANTS[mix].items()}
+    harness = prepare_lanes(CompilerChoice(given.compiler).load(), {given.target: "auto"}, False, Limits())[0].harness
+    pools = {mix: cases_of(mix, harness, given.seed) for mix in PLANTS_FOR[given.compiler]}
+    mixes = {
+        mix: {name: rewrite for name, rewrite in own.items() if re.search(given.only, name)}
+        for mix, own in PLANTS_FOR[given.compiler].items()
+        if mix != GENERAL or not given.focused
+    }
+    plants = {name: rewrite for own in mixes.values() for name, rewrite in own.items()}
     changed = {
         name: list(itertools.islice(changed_by(rewrite, pools[mix], harness), given.each))
-        for mix in mixes
-        for name, rewrite in PLANTS[mix].items()
+        for mix, own in mixes.items()
+        for name, rewrite in own.items()
     }
     unchanged = map(pools[GENERAL], range(given.programs))
     wanted = {id(each): each for each in itertools.chain(unchanged, *changed.values())}

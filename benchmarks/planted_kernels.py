@@ -19,7 +19,7 @@ from lpfuzz.corpus.cases.outcomes import Outcome
 from lpfuzz.corpus.known_bugs.known_bugs import KnownBugs
 from lpfuzz.fuzzer.campaign.lane import lanes_for
 from lpfuzz.fuzzer.campaign.sources import BuiltKernels
-from lpfuzz.fuzzer.compilers.iree.compiler import IreeCompiler
+from lpfuzz.fuzzer.compilers.table import CompilerChoice
 from lpfuzz.fuzzer.execution.harness import Harness
 from lpfuzz.fuzzer.execution.verdict import judge
 from lpfuzz.fuzzer.processes.limits import Limits
@@ -29,7 +29,8 @@ from lpfuzz.generators.configuration.targets import target_named
 
 def trials(plant: Plant, harness: Harness, seed: int) -> Iterator[tuple[Case, bool]]:
     """Each kernel that takes the plant, and whether the oracle objects."""
-    source = BuiltKernels(replace(ProgramSpace.parse(ops=plant.groups), is_kernel=True), seed)
+    language = harness.compiler.profile.languages[0]
+    source = BuiltKernels(replace(ProgramSpace.parse(ops=plant.groups), is_kernel=True, language=language), seed)
     for index in itertools.count():
         program = source.candidates(index)[0]
         if (broken := plant.put_into(program)) is None:
@@ -44,11 +45,12 @@ def trials(plant: Plant, harness: Harness, seed: int) -> Iterator[tuple[Case, bo
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--each", type=int, default=30, help="kernels for each plant")
-    parser.add_argument("--target", default="llvm-cpu")
+    parser.add_argument("--compiler", default="iree")
+    parser.add_argument("--target", type=target_named, default="llvm-cpu")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
 
-    harness = lanes_for(IreeCompiler.load(), target_named(given.target), "auto", False, Limits())[0].harness
+    harness = lanes_for(CompilerChoice(given.compiler).load(), given.target, "auto", False, Limits())[0].harness
     counts = []
     for name, plant in PLANTS.items():
         tried = list(itertools.islice(trials(plant, harness, given.seed), given.each))

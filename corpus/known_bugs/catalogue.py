@@ -12,7 +12,7 @@ from ...generators.graph.serialisation import Json
 from ..cases.documents import reproducer_from_json
 from ..cases.outcomes import Outcome, Status
 from ..finding import Finding, Triage
-from ..signatures.signature import SIGNATURE_VERSION, Signature
+from ..signatures.signature import SIGNATURE_VERSION, Signature, owner_in
 
 CATALOGUE_FORMAT = 3
 FOLDER = Path(__file__).parent.with_name("known")
@@ -39,8 +39,8 @@ def _numbers() -> dict[str, int]:
     }
 
 
-def has_entries_for(owner: str) -> bool:
-    return any(f" | {owner} | " in signature for signature in _numbers())
+def entries_of(owner: str) -> dict[int, Json]:
+    return {number: entry for number, entry in entries().items() if owner_in(entry["signatures"][0]) == owner}
 
 
 def known_signatures() -> list[str]:

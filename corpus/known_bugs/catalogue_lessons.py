@@ -7,7 +7,8 @@ from functools import cache
 from ...generators.configuration.configuration import Configuration
 from ...generators.configuration.targets import target_named
 from ..finding import Finding
-from .catalogue import FOLDER, current, has_entries_for, number_of
+from ..signatures.signature import owner_in
+from .catalogue import FOLDER, current, number_of
 from .documents import known_bug_from_json
 from .known_bugs import KnownBug, KnownBugs
 from .triggers import Trigger
@@ -42,7 +43,7 @@ def catalogue_lessons() -> tuple[Lesson, ...]:
 def lessons_for(configuration: Configuration, whole_family: bool = False) -> list[Lesson]:
     """A deviation holds for a family. Trying another target's triggers only pays on a target that has none."""
     own = configuration.target
-    offered = catalogue_lessons() if has_entries_for(configuration.owner) else ()
+    offered = (lesson for lesson in catalogue_lessons() if owner_in(lesson.bug.signature) == configuration.owner)
     related = [lesson for lesson in offered if own.family in {target_named(name).family for name in lesson.targets}]
     triggers = [lesson for lesson in related if isinstance(lesson.bug, Trigger)]
     if whole_family or not any(own.name in lesson.targets for lesson in triggers):

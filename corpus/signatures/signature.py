@@ -68,6 +68,10 @@ def bare_signature(case: Reproducer) -> Signature:
     return Signature(configuration.owner, kind, family, configuration.frontend, pipeline=pipeline)
 
 
+def owner_in(signature: str) -> str:
+    return signature.split(" | ")[1]
+
+
 def family_in(signature: str) -> str | None:
     """From the text of a signature of any version."""
     match = re.search(rf" \| (?:family=)?({'|'.join(Family)})( \| |$)", signature)

@@ -17,7 +17,7 @@ from ...corpus.cases.reproducer import Reproducer
 from ...corpus.database.store import Store
 from ...corpus.database.sweeps import add_swept, name_swept
 from ...corpus.finding import Discovery, Fault, Finding
-from ...corpus.known_bugs.catalogue import has_entries_for, number_of
+from ...corpus.known_bugs.catalogue import entries_of, number_of
 from ...corpus.tally import LOST_WORKER, OWN_FAULT, Comparison, Progress, Stage, Tally
 from ...generators.errors import MachineError
 from ..execution.harness import Harness, Pack
@@ -109,7 +109,7 @@ class Campaign:
 
     def _offer_catalogue(self, lane: Lane, is_whole: bool) -> None:
         configuration = lane.harness.configuration
-        if not has_entries_for(configuration.owner):
+        if not entries_of(configuration.owner):
             return
         lane.unconfirmed = Unconfirmed.besides(lane.known_bugs, configuration, self._options.frontends, is_whole)
         numbers = [*lane.unconfirmed.entries, None] if is_whole else []

@@ -16,7 +16,7 @@ import click
 
 from ...generators.configuration.configuration import Frontend
 from ...generators.configuration.targets import TARGETS, Target
-from ...generators.errors import UserError
+from ...generators.errors import MachineError, UserError
 from ...generators.graph.ops import Group
 from ..compilers.table import COMPILERS, CompilerChoice
 from .compilers import Builds, build_options, chosen_compiler, frontends_for, targets_for
@@ -171,14 +171,14 @@ class CampaignArguments:
         return targets_for(self.choice, self.target)
 
     def options(self) -> "Options":
-        from ...corpus.known_bugs.catalogue import has_entries_for
+        from ...corpus.known_bugs.catalogue import entries_of
         from ...generators.building.space import ProgramSpace, Size
         from ..campaign.options import CatalogueUse, Options, usable_cores
 
         space = ProgramSpace.parse(self.dtypes or None, self.ops or None)
         if stray := [word for word in self.flags if not word.startswith("-")]:
             raise UserError(f"{stray[0]!r} is no option. Compiler flags go after `--`, each as one word: --name=value.")
-        if self.known and not has_entries_for(self.choice.name):
+        if self.known and not entries_of(self.choice.name):
             raise UserError("--known confirms the catalogue, which holds no bug of this compiler.")
         if self.aim and self.coverage is False:
             raise UserError("--aim steers by coverage, so it does not go with --no-coverage.")
@@ -289,6 +289,8 @@ def conclude(
     news = [each for each in regressions if each.status is not Status.IGNORED] if progress.comparison else new_findings
     if fail_on_new and news:
         raise SystemExit(1)
+    if fail_on_new and not progress.programs:
+        raise MachineError("No program was finished in time, so nothing was tested. Give a longer budget.")
 
 
 def _findings_among(store: "Store", ids: Collection[int]) -> list["Finding"]:

@@ -39,7 +39,12 @@ def recheck(ids: tuple[int, ...], device: str, known: bool, db: Path, as_json: b
 
     results = []
     with findings_in(db, known) as store:
-        chosen = [store.finding(each) for each in dict.fromkeys(ids)] or store.findings()
+        chosen = [store.finding(each) for each in dict.fromkeys(ids)] or [
+            # The catalogue is a regression suite for the build that is named.
+            finding
+            for finding in store.findings()
+            if not (known and builds) or finding.reproducer.configuration.compiler in builds
+        ]
         for finding in chosen:
             found = _rechecked(finding.reproducer, builds, device)
             # Another command line passing is no fix, unless the user names the finding.

@@ -23,7 +23,6 @@ from ...corpus.signatures.signature import family_in
 from ...corpus.signatures.symptom import Slack
 from ...corpus.tally import Stage
 from ...generators.building.inputs import generate_inputs
-from ...generators.configuration.configuration import Frontend
 from ...generators.configuration.flags import with_flags
 from ..compilers.compiler import InvalidSourceError
 from ..compilers.table import is_refused
@@ -143,7 +142,7 @@ class Confirmer:
         trigger = lesson.bug
         if not isinstance(trigger, Trigger) or trigger.conditions.pipeline:
             return False
-        frontend, flags = trigger.conditions.frontend or Frontend.LINALG, trigger.conditions.flags
+        frontend, flags = trigger.conditions.frontend or self._harness.configuration.frontend, trigger.conditions.flags
         configuration = replace(self._harness.configuration, frontend=frontend, flags=flags)
         inputs = generate_inputs(trigger.pattern, 0, 0)[-1:]
         case = self._run(Case(configuration, trigger.pattern, inputs), trigger.symptom.outcome)
@@ -157,7 +156,7 @@ class Confirmer:
         """The case as it fails here, if it does."""
         assert self._unconfirmed is not None
         harness, profile = self._harness, self._harness.compiler.profile
-        if model.configuration.frontend not in (Frontend.LINALG, *self._unconfirmed.frontends):
+        if model.configuration.frontend not in (harness.configuration.frontend, *self._unconfirmed.frontends):
             return None
         if any(value.element.name in harness.compiler.lacking_formats for value in model.program.values):
             return None

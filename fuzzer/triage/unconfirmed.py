@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ...corpus.finding import Discovery
-from ...corpus.known_bugs.catalogue import entries
+from ...corpus.known_bugs.catalogue import entries_of
 from ...corpus.known_bugs.catalogue_lessons import catalogue_lessons, lessons_for
 from ...corpus.known_bugs.known_bugs import KnownBug, KnownBugs
 from ...generators.configuration.configuration import Configuration, Frontend
@@ -50,6 +50,6 @@ class Unconfirmed:
     @property
     def entries(self) -> list[int]:
         """Those that were met on its kind of target."""
-        own = self.configuration.target.family
-        hit = {number for number, entry in entries().items() if own in {target_named(e).family for e in entry["hits"]}}
+        family, own = self.configuration.target.family, entries_of(self.configuration.owner)
+        hit = {number for number, entry in own.items() if family in {target_named(e).family for e in entry["hits"]}}
         return sorted(hit.union(filter(None, (catalogue_lessons()[at].entry for at in self.lessons))))
