@@ -13,7 +13,7 @@ from lpfuzz.fuzzer.devices.device import Artifact, Call
 from lpfuzz.fuzzer.devices.emulator import EmulatorDevice
 from lpfuzz.fuzzer.devices.hip_standin import emulation
 from lpfuzz.fuzzer.devices.isolation import run_isolated
-from lpfuzz.fuzzer.emulator.families.matrix import EXECUTED
+from lpfuzz.fuzzer.emulator.families.fragments import EXECUTED
 from lpfuzz.fuzzer.processes.limits import ANY_ADDRESS_SPACE, Limits
 
 Instruction = tuple[str, ...]

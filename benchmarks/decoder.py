@@ -2,11 +2,12 @@
 
     python benchmarks/decoder.py --target gfx942 --kernels 300
 
-Mnemonics, operands and modifiers must be the same text. The `s_nop 0` that pads kernels is compared but not counted.
+Mnemonics, operands and modifiers must be the same text. What pads kernels is compared but not counted.
 Exits 1 if anything differs.
 """
 
 import argparse
+import functools
 import itertools
 import re
 import shutil
@@ -21,7 +22,7 @@ from lpfuzz.corpus.cases.case import Case
 from lpfuzz.fuzzer.compilers.iree.compiler import IreeCompiler
 from lpfuzz.fuzzer.devices.hip_standin.images import images_in
 from lpfuzz.fuzzer.emulator.code_object import CodeObject
-from lpfuzz.fuzzer.emulator.listing import functions_of, instructions_of
+from lpfuzz.fuzzer.emulator.listing import PADDING, functions_of, instructions_of
 from lpfuzz.fuzzer.execution.harness import Harness
 from lpfuzz.generators.building.builder import generate_program
 from lpfuzz.generators.building.inputs import generate_inputs
@@ -31,7 +32,13 @@ from lpfuzz.generators.configuration.targets import target_named
 
 PACK_SIZE = 16
 # The first release of LLVM that is known to serve, and the fp8 types that IREE accepts.
-CHIPS = {"gfx90a": (19, ""), "gfx942": (19, "f8E4M3FNUZ,f8E5M2FNUZ"), "gfx950": (20, "f8E4M3FN,f8E5M2")}
+CHIPS = {
+    "gfx90a": (19, ""),
+    "gfx942": (19, "f8E4M3FNUZ,f8E5M2FNUZ"),
+    "gfx950": (20, "f8E4M3FN,f8E5M2"),
+    "gfx1100": (22, ""),
+    "gfx1201": (22, "f8E4M3FN,f8E5M2"),
+}
 
 _SECONDS = 120
 _INSTRUCTION = re.compile(r"^\t(.*?)\s*// ([0-9A-F]+):", re.M)
@@ -48,20 +55,23 @@ class Comparison:
     """The decoder's text, then llvm-objdump's."""
 
     def add(self, image: bytes, objdump: str) -> None:
-        code, theirs = CodeObject(image), _objdump_listing(image, objdump)
+        code, listing_for = CodeObject(image), functools.cache(functools.partial(_objdump_listing, image, objdump))
         self.kernels += len(code.kernel_names)
         for function in functions_of(code):
+            # The code does not say how many lanes a wave has, or whether a register's halves have names.
+            lanes = code.lanes_at(function.address)
+            theirs = listing_for(f"+real-true16,+wavefrontsize{lanes}" if code.chip.is_rdna else "")
             for address, text in instructions_of(code, function):
-                self.instructions += text != "s_nop 0"
+                self.instructions += text not in PADDING
                 self.mnemonics.add(text.split()[0])
                 if text != (wanted := theirs.get(address, "no instruction starts here")):
                     self.differences.append((text, wanted))
 
 
-def _objdump_listing(image: bytes, objdump: str) -> dict[int, str]:
+def _objdump_listing(image: bytes, objdump: str, features: str) -> dict[int, str]:
     with tempfile.TemporaryDirectory(prefix="lpfuzz-") as folder:
         (path := Path(folder, "kernels.hsaco")).write_bytes(image)
-        command = [objdump, "--disassemble", "--disassemble-zeroes", path]
+        command = [objdump, "--disassemble", "--disassemble-zeroes", f"--mattr={features}", path]
         output = subprocess.run(command, capture_output=True, text=True, check=True, timeout=_SECONDS).stdout
     output = _SMALL_LITERAL.sub(lambda match: str((int(match[1], 16) ^ 1 << 31) - (1 << 31)), output)
     return {int(address, 16): text for text, address in _INSTRUCTION.findall(output)}

@@ -13,8 +13,9 @@ import numpy as np
 from lpfuzz.fuzzer.emulator.chips import Chip
 from lpfuzz.fuzzer.emulator.code_object import CodeObject
 from lpfuzz.fuzzer.emulator.decoder import decode, size_at
+from lpfuzz.fuzzer.emulator.encodings import Encoding
 from lpfuzz.fuzzer.emulator.errors import KernelFaultError, UnknownInstructionError
-from lpfuzz.fuzzer.emulator.instruction import FIRST_VGPR, Encoding, Instruction
+from lpfuzz.fuzzer.emulator.instruction import FIRST_VGPR, Instruction
 from lpfuzz.fuzzer.emulator.waves import Jump, Registers, Step, Stop, Waves
 
 _VECTOR_MEMORY = (Encoding.GLOBAL, Encoding.MUBUF, Encoding.SCRATCH, Encoding.FLAT)

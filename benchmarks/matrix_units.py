@@ -17,11 +17,13 @@ from typing import Any
 import numpy as np
 
 from lpfuzz.fuzzer.compilers.table import contract_of
-from lpfuzz.fuzzer.emulator.chips import LANES, Chip
+from lpfuzz.fuzzer.emulator.chips import Chip
 from lpfuzz.fuzzer.emulator.decoder import decode
-from lpfuzz.fuzzer.emulator.families.matrix import ROWS
+from lpfuzz.fuzzer.emulator.families.mfma import LANES
 from lpfuzz.fuzzer.emulator.floats import mode_of
 from lpfuzz.fuzzer.emulator.instruction import EXEC, FIRST_VGPR, Opcode
+from lpfuzz.fuzzer.emulator.opcodes import opcodes_of
+from lpfuzz.fuzzer.emulator.scheduler import step_of
 from lpfuzz.fuzzer.emulator.waves import Registers, Waves, uniform
 from lpfuzz.generators.configuration.configuration import Configuration
 from lpfuzz.generators.configuration.targets import TARGETS
@@ -163,7 +165,7 @@ class Form:
 
     @property
     def _opcode(self) -> Opcode:
-        return next(row for row in ROWS if row.name == self.name and self.chip in row.chips)
+        return next(row for row in opcodes_of(self.chip).values() if row.name == self.name)
 
     def emulated(self, a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
         """A `Model` whose leading axes are waves and blocks. The layouts are those of AMD's manual."""
@@ -184,11 +186,56 @@ class Form:
         return strips.swapaxes(2, 3).reshape(c.shape).view(np.float32)
 
 
+def emulated_wmma(chip: Chip, lanes: int, name: str, a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+    """A `Model` whose leading axis is the waves. The layouts are those that compilers use."""
+    count, groups, is_rdna3 = len(a), lanes // 16, chip is Chip.GFX1100
+    # The row of C that each lane's elements are in, by its group of 16.
+    rows = np.arange(16).reshape(-1, groups).T if is_rdna3 else np.arange(16).reshape(2, groups // 2, -1).swapaxes(0, 1)
+    rows = rows.reshape(groups, -1)
+    factors = (
+        np.tile(x, (1, groups, 1)) if is_rdna3 else x.reshape(count, 16, groups, -1).swapaxes(1, 2) for x in (a, b)
+    )
+    bits = np.ascontiguousarray(c[:, rows].swapaxes(2, 3)).view(f"u{c.itemsize}")
+    registers = Registers({EXEC: uniform(-1), EXEC + 1: uniform(-1)})
+    for first, operand in zip((0, 8, 32), (*factors, bits.astype(np.uint32) if is_rdna3 else bits), strict=True):
+        words = np.ascontiguousarray(operand).reshape(count, lanes, -1).view(np.uint32)
+        registers.update(enumerate(np.moveaxis(words, 2, 0), FIRST_VGPR + first))
+    opcode = next(row for row in opcodes_of(chip, lanes).values() if row.name == name)
+    code = [0xCC004000 | opcode.number << 16 | 32, 3 << 27 | 256 | 264 << 9 | 288 << 18]
+    step = step_of(decode(np.array(code, "<u4").tobytes(), 0, chip, lanes))
+    step(Waves(None, np.arange(count)[:, None], registers, mode_of(0x3F0), 0, lanes))
+    words = np.stack([registers[FIRST_VGPR + 32 + at] for at in range(opcode.results[0].registers)], 2)
+    result, elements = np.empty_like(c), (words.astype(bits.dtype) if is_rdna3 else words).view(c.dtype)
+    result[:, rows] = elements.reshape(count, groups, 16, -1).swapaxes(2, 3)
+    return result
+
+
+def wmma_differences(chip: Chip, lanes: int, name: str, waves: int, random: np.random.Generator) -> tuple[int, int]:
+    """How many results differ between the emulator and the model, and of how many."""
+    names = {"fp8": "f8E4M3FN", "bf8": "f8E5M2"}
+    result, *factors = (element_type(names.get(each, each)) for each in re.findall(r"f32|b?f16|fp8|bf8", name))
+    each_kind = (random_operands(kind, (factors[0], factors[-1], result), (waves,), 16, 16, random) for kind in KINDS)
+    a, b, c = (np.concatenate(each) for each in zip(*each_kind, strict=True))
+    # RDNA4 takes the middle two runs of four in the other order, in one size of wave.
+    is_swapped = chip is Chip.GFX1201 and lanes == (32 if a.itemsize == 2 else 64)
+    order = np.arange(16).reshape(2, 2, 4).swapaxes(0, int(is_swapped)).ravel()
+    ours = to_f64(emulated_wmma(chip, lanes, name, a, b, c))
+    theirs = to_f64(rdna_model(chip.name.lower(), a[..., order], b[..., order], c))
+    differ = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
+    return int(differ.sum()), differ.size
+
+
+WMMA_FORMS = [
+    (chip, lanes, row.name)
+    for chip, lanes in itertools.product((Chip.GFX1100, Chip.GFX1201), (32, 64))
+    for row in opcodes_of(chip, lanes).values()
+    if row.name.startswith("v_wmma") and "i32" not in row.name
+]
 FORMS = [
     Form(chip, row.name)
     for chip in (Chip.GFX90A, Chip.GFX942)
-    for row in ROWS
-    if chip in row.chips and row.name.startswith("v_mfma_f32")
+    for row in opcodes_of(chip).values()
+    if row.name.startswith("v_mfma_f32")
 ]
 """All that mmasim knows. It has no model of gfx950."""
 
@@ -307,6 +354,7 @@ def main() -> None:
     random, totals = np.random.default_rng(given.seed), {}
     for title, count, subjects in (
         ("results differ in the emulator", differences, FORMS),
+        ("results of WMMA differ", lambda form, *rest: wmma_differences(*form, *rest), WMMA_FORMS),
         ("products are rejected", rejected_products, UNITS),
         ("results of attention are rejected", rejected_attention, filter(suits_attention, UNITS)),
     ):

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from support.exact_model import MODELS, number
 
-from lpfuzz.fuzzer.emulator.chips import LANES, Chip
+from lpfuzz.fuzzer.emulator.chips import Chip
 from lpfuzz.fuzzer.emulator.decoder import decode
+from lpfuzz.fuzzer.emulator.families.mfma import LANES
 from lpfuzz.fuzzer.emulator.floats import mode_of
 from lpfuzz.fuzzer.emulator.instruction import EXEC, FIRST_VGPR
 from lpfuzz.fuzzer.emulator.listing import format_instruction

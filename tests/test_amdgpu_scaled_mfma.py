@@ -6,9 +6,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from lpfuzz.fuzzer.emulator.chips import LANES, Chip
+from lpfuzz.fuzzer.emulator.chips import Chip
 from lpfuzz.fuzzer.emulator.decoder import decode
-from lpfuzz.fuzzer.emulator.families.matrix import EXECUTED
+from lpfuzz.fuzzer.emulator.families.fragments import EXECUTED
+from lpfuzz.fuzzer.emulator.families.mfma import LANES
 from lpfuzz.fuzzer.emulator.floats import mode_of
 from lpfuzz.fuzzer.emulator.instruction import FIRST_VGPR
 from lpfuzz.fuzzer.emulator.waves import Registers, Waves

@@ -11,11 +11,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support.assembled_kernel import assembled, run
 from support.graphs import Graph, one_op
 
 from lpfuzz.fuzzer.compilers.table import contract_of
-from lpfuzz.fuzzer.emulator.chips import LANES, Chip
+from lpfuzz.fuzzer.emulator.chips import Chip
 from lpfuzz.fuzzer.emulator.decoder import decode
+from lpfuzz.fuzzer.emulator.families.mfma import LANES
 from lpfuzz.fuzzer.emulator.floats import mode_of
 from lpfuzz.fuzzer.emulator.instruction import EXEC, FIRST_VGPR
 from lpfuzz.fuzzer.emulator.waves import Registers, Waves, uniform
@@ -99,13 +101,28 @@ def test_the_oracle_accepts_what_the_hardware_gave(chip):
             assert not benchmark.allowed(chip, MATMUL, "bmk,bnk->bmn", operands, actual).rejects(actual).any(), name
 
 
-@pytest.mark.parametrize("chip", ["gfx1100", "gfx1201"])
-def test_our_models_of_rdna_give_what_the_hardware_gave(chip):
-    for name, (a, b, c, result) in measured(chip):
-        # The order in which gfx1201's WMMA takes its products depends on the size of the wave.
-        if chip == "gfx1100" or "dot" in name:
-            ours = benchmark.rdna_model(chip, a[:, None], b[:, None], c[:, None])
-            assert np.array_equal(ours[:, 0], result, equal_nan=True), name
+@pytest.mark.parametrize(("chip", "count"), [(Chip.GFX1100, 359), (Chip.GFX1201, 277)])
+def test_the_emulator_gives_the_bits_that_rdna_gave(chip, count):
+    matches = []
+    for name, (a, b, c, result) in measured(chip.name.lower()):
+        if "dot" in name:
+            image = assembled(f"{name} v8, v8, v9, v10", chip.name.lower(), lanes=32)
+            matches += list(run(image, a.view(np.uint32), b.view(np.uint32), c)[:, 0] == F32.to_bits(result)[:, 0])
+            continue
+        operands = [filling(each, 16, 16) for each in (a, b, c)]
+        ours = [F32.to_bits(benchmark.emulated_wmma(chip, lanes, name, *operands)) for lanes in (32, 64)]
+        # Where the two sizes of wave differ, the line for 64 follows that for 32.
+        inputs = np.hstack([each.view(np.uint8) for each in (a, b, c)])
+        is_repeat = np.append(False, (inputs[1:] == inputs[:-1]).all(1))
+        is_repeated, wanted = np.roll(is_repeat, -1), F32.to_bits(result)[..., None]
+        fits = [(each == wanted).all((1, 2)) for each in ours]
+        matches += list((fits[0] | is_repeat) & (fits[1] | is_repeated))
+    assert (sum(matches), len(matches)) == (count, count)
+
+
+@pytest.mark.parametrize("form", benchmark.WMMA_FORMS, ids=lambda form: f"{form[0].name}-{form[1]}-{form[2]}")
+def test_wmma_agrees_with_the_published_model(form):
+    assert benchmark.wmma_differences(*form, 2, np.random.default_rng(0))[0] == 0
 
 
 @pytest.mark.parametrize("unit", benchmark.UNITS, ids=str)

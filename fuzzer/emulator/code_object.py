@@ -3,6 +3,7 @@
 Source: LLVM's AMDGPUUsage, "Code Object Metadata" and "Kernel Descriptor".
 """
 
+import bisect
 import io
 import struct
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ _SYMBOL = struct.Struct("<IB3xQQ")
 _FUNCTION = 2
 _METADATA_NOTE = 32
 _SRAM_ECC_FLAGS, _SRAM_ECC_OFF = 0xC00, 0x800
+_HAS_32_LANES = 1 << 10
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ class Kernel:
     """The largest workgroup that it was compiled for."""
 
     @property
+    def lanes(self) -> int:
+        """Of a wave."""
+        return 32 if self.properties & _HAS_32_LANES else 64
+
+    @property
     def explicit_argument_sizes(self) -> tuple[int, ...]:
         return tuple(each.size for each in self.arguments if not each.is_hidden)
 
@@ -94,6 +101,17 @@ class CodeObject:
         argument_bytes = metadata[".kernarg_segment_size"]
         settings.append(metadata[".max_flat_workgroup_size"])
         return Kernel(name, self, address + entry, arguments, argument_bytes, lds, scratch, *settings)
+
+    def lanes_at(self, pc: int) -> int:
+        """The size of the waves that run this address. Another function has that of the kernel before it."""
+        only, *others = self.chip.architecture.wave_sizes
+        if not others:
+            return only
+        return self._kernels[max(bisect.bisect_right(self._kernels, pc, key=lambda kernel: kernel.entry) - 1, 0)].lanes
+
+    @cached_property
+    def _kernels(self) -> list[Kernel]:
+        return sorted(map(self.kernel, self.kernel_names), key=lambda kernel: kernel.entry)
 
     @cached_property
     def _metadata(self) -> dict[str, Any]:

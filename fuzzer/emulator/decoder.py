@@ -1,23 +1,24 @@
-"""Decodes machine code. The families' tables say what operands an opcode has, and this says where their bits are.
-
-Source: the microcode formats of AMD's machine-readable ISA for CDNA.
-"""
+"""Decodes machine code. An opcode's meaning says what operands it has, and its format says where their bits are."""
 
 from collections.abc import Callable
 from functools import cache
 
 from .chips import Chip
+from .code_object import CodeObject
+from .encodings import SHORT_VECTOR, Encoding, Format
 from .errors import UnknownInstructionError
-from .families import OPCODES
 from .instruction import (
+    EXEC,
     FIRST_AGPR,
     FIRST_VGPR,
     LITERAL,
+    M0,
+    NULL,
+    SCC,
     TYPES,
     VCC,
     Address,
     Dpp,
-    Encoding,
     Instruction,
     Opcode,
     Operand,
@@ -25,150 +26,187 @@ from .instruction import (
     Trait,
     Type,
 )
+from .opcodes import opcodes_of
 
-# The leading bits of the first word, then the position and width of the opcode. The first row that matches counts.
-_FORMATS = (
-    ("0111111", Encoding.VOP1, 9, 8),
-    ("0111110", Encoding.VOPC, 17, 8),
-    ("0", Encoding.VOP2, 25, 6),
-    ("101111101", Encoding.SOP1, 8, 8),
-    ("101111110", Encoding.SOPC, 16, 7),
-    ("101111111", Encoding.SOPP, 16, 7),
-    ("1011", Encoding.SOPK, 23, 5),
-    ("10", Encoding.SOP2, 23, 7),
-    ("110000", Encoding.SMEM, 18, 8),
-    ("110100111", Encoding.VOP3P, 16, 7),
-    ("110100", Encoding.VOP3, 16, 10),
-    ("110110", Encoding.DS, 17, 8),
-    ("110111", Encoding.FLAT, 18, 7),
-    ("111000", Encoding.MUBUF, 18, 7),
-)
-# Where the opcodes of the 32-bit vector formats start among those of VOP3.
-_VOP3_RANGES = ((0x1C0, Encoding.VOP3, 0), (0x140, Encoding.VOP1, 0x140), (0x100, Encoding.VOP2, 0x100))
 _SEGMENTS = (Encoding.FLAT, Encoding.SCRATCH, Encoding.GLOBAL, Encoding.FLAT)
-_SDWA, _DPP = 249, 250
-_OFF = 0x7F
-_MASK, _SGPR, _U32, _U64 = (TYPES[name] for name in ("mask", "sgpr", "u32", "u64"))
+# As a first source, these say that one more word follows.
+_SDWA, _DPP, _DPP8, _DPP8_FETCHING = 249, 250, 233, 234
+_ANY_DPP = (_DPP, _DPP8, _DPP8_FETCHING)
+_RDNA_CODES = {M0: NULL, NULL: M0}
+_HIGH_HALF = 0x80
+_CONSTANT = Trait.LITERAL_SECOND | Trait.LITERAL_THIRD
+_SGPR, _U32, _U64 = (TYPES[name] for name in ("sgpr", "u32", "u64"))
+_CACHE_FLAGS = ("glc", "slc", "scc", "dlc", "sc0", "nt", "sc1")
+_SCOPES = ("", "scope:SCOPE_SE", "scope:SCOPE_DEV", "scope:SCOPE_SYS")
+_HINTS = {"LOAD": {1: "NT", 2: "HT", 3: "LU"}, "STORE": {1: "NT", 2: "HT"}, "ATOMIC": {1: "RETURN", 2: "NT"}}
 
 
-class _Bits(int):
-    """An instruction's first 64 bits."""
+class _Bits:
+    """An instruction's first 96 bits."""
+
+    def __init__(self, code: bytes, at: int, chip: Chip) -> None:
+        self._value, self.chip = int.from_bytes(code[at : at + 12], "little"), chip
+        if (found := _format_of(chip, self.field(23, 9))) is None:
+            raise UnknownInstructionError(f"instruction format {self.field(26, 6):#08b}")
+        self.format = found
+
+    def __getitem__(self, name: str) -> int:
+        """A field that its format lacks is 0."""
+        return self.field(*self.format.fields.get(name, (0, 0)))
 
     def field(self, start: int, width: int = 1) -> int:
-        return self >> start & ((1 << width) - 1)
-
-    def signed(self, start: int, width: int) -> int:
-        return self.field(start, width) - (self.field(start + width - 1) << width)
+        return self._value >> start & ((1 << width) - 1)
 
     def flag(self, position: int) -> bool:
-        return bool(self >> position & 1)
+        return bool(self._value >> position & 1)
+
+    def signed(self, name: str) -> int:
+        sign = 1 << self.format.fields[name][1] - 1
+        return (self[name] ^ sign) - sign
 
     def operand(self, code: int, of: Type) -> Operand:
-        return Operand(code, of, self >> 32 if code == LITERAL else 0)
+        literal = self.field(8 * self.format.size, 32) if code == LITERAL else 0
+        return Operand(_RDNA_CODES.get(code, code) if self.chip.is_rdna else code, of, literal)
 
 
-def decode(code: bytes, at: int, chip: Chip) -> Instruction:
-    bits = _Bits.from_bytes(code[at : at + 8], "little")
-    encoding, opcode = _look_up(bits, chip)
-    instruction = _DECODERS[encoding](bits, Instruction(chip, opcode, _size(bits, encoding, opcode)))
+def instruction_at(code: CodeObject, pc: int) -> Instruction:
+    return decode(code.image, pc, code.chip, code.lanes_at(pc))
+
+
+def decode(code: bytes, at: int, chip: Chip, lanes: int = 64) -> Instruction:
+    bits = _Bits(code, at, chip)
+    opcode = _modelled(bits, _place_of(bits), lanes)
+    instruction = _DECODERS[bits.format.encoding](bits, Instruction(chip, lanes, opcode, _size(bits)))
     return _with_scales(bits, instruction, decode(code, at + 8, chip)) if Trait.SCALES in opcode.traits else instruction
 
 
 def size_at(code: bytes, at: int, chip: Chip) -> int:
     """Works for an unknown opcode too."""
-    bits = _Bits.from_bytes(code[at : at + 4], "little")
-    row = _format(bits >> 23)
-    return _size(bits, row[0], _table(chip).get((row[0], bits.field(*row[1:])))) if row else 8
+    try:
+        return _size(_Bits(code, at, chip))
+    except UnknownInstructionError:
+        return 8
 
 
 @cache
-def _table(chip: Chip) -> dict[tuple[Encoding, int], Opcode]:
-    return {(each.encoding, each.number): each for each in OPCODES if chip in each.chips}
+def _format_of(chip: Chip, leading: int) -> Format | None:
+    return next((row for row in chip.architecture.encodings.formats if f"{leading:09b}".startswith(row.leading)), None)
 
 
-@cache
-def _format(leading: int) -> tuple[Encoding, int, int] | None:
-    return next((row[1:] for row in _FORMATS if f"{leading:09b}".startswith(row[0])), None)
+def _place_of(bits: _Bits) -> tuple[Encoding, int]:
+    """Of its opcode, in the chip's table."""
+    encoding, number = bits.format.encoding, bits["op"]
+    if encoding is not Encoding.VOP3:
+        return _SEGMENTS[bits["segment"]] if encoding is Encoding.FLAT else encoding, number
+    home, first = next(row for row in bits.chip.architecture.encodings.long_forms.items() if number >= row[1])
+    return home, number if home is Encoding.VOP3 else number - first
 
 
-def _look_up(bits: _Bits, chip: Chip) -> tuple[Encoding, Opcode]:
-    row = _format(bits.field(23, 9))
-    if row is None:
-        raise UnknownInstructionError(f"instruction format {bits.field(26, 6):#08b}")
-    encoding, number = row[0], bits.field(*row[1:])
-    home = _SEGMENTS[bits.field(14, 2)] if encoding is Encoding.FLAT else encoding
-    if encoding is Encoding.VOP3:
-        home, number = next(((e, number - n) for at, e, n in _VOP3_RANGES if number >= at), (Encoding.VOPC, number))
-    if (home, number) not in _table(chip):
-        raise UnknownInstructionError(f"{home.name} opcode {number}")
-    return encoding, _table(chip)[home, number]
+def _modelled(bits: _Bits, place: tuple[Encoding, int], lanes: int) -> Opcode:
+    if (opcode := opcodes_of(bits.chip, lanes).get(place)) is None:
+        raise UnknownInstructionError(f"{place[0].name} opcode {place[1]}")
+    if opcode.signature is None:
+        raise UnknownInstructionError(opcode.mnemonic)
+    return opcode
 
 
-def _size(bits: _Bits, encoding: Encoding, opcode: Opcode | None) -> int:
-    if opcode and Trait.SCALES in opcode.traits:
+def _size(bits: _Bits) -> int:
+    encoding, opcodes, traits = bits.format.encoding, opcodes_of(bits.chip), Trait.NONE
+    for place in (_place_of(bits), *[(encoding, bits["other_op"])] * (encoding is Encoding.VOPD)):
+        traits |= opcodes[place].traits if place in opcodes else Trait.NONE
+    if Trait.SCALES in traits:
         return 16
-    if encoding in (Encoding.VOP1, Encoding.VOP2, Encoding.VOPC):
-        has_literal = opcode and opcode.traits & (Trait.LITERAL_SECOND | Trait.LITERAL_THIRD)
-        is_long = has_literal or bits.field(0, 9) in (_SDWA, _DPP, LITERAL)
-    elif encoding is Encoding.SOP1:
-        is_long = bits.field(0, 8) == LITERAL
-    elif encoding in (Encoding.SOP2, Encoding.SOPC):
-        is_long = LITERAL in (bits.field(0, 8), bits.field(8, 8))
-    elif encoding is Encoding.SOPK:
-        is_long = opcode and Trait.LITERAL_SECOND in opcode.traits
+    if encoding in SHORT_VECTOR:
+        is_long = bits.field(0, 9) in (_SDWA, LITERAL, *_ANY_DPP)
+    elif encoding in (Encoding.SOP1, Encoding.SOP2, Encoding.SOPC):
+        is_long = LITERAL in (bits.field(0, 8), bits.field(8, 8) * (encoding is not Encoding.SOP1))
+    elif encoding is Encoding.VOPD:
+        is_long = LITERAL in (bits.field(0, 9), bits.field(32, 9))
+    elif encoding in (Encoding.VOP3, Encoding.VOP3P) and bits.chip.is_rdna:
+        is_long = bits.field(32, 9) in _ANY_DPP or LITERAL in (bits.field(at, 9) for at in (32, 41, 50))
     else:
-        is_long = encoding is not Encoding.SOPP
-    return 8 if is_long else 4
+        is_long = False
+    return bits.format.size + 4 * bool(is_long or traits & _CONSTANT)
+
+
+def _with_constant(codes: list[int], opcode: Opcode) -> list[tuple[int, Type]]:
+    codes.insert(1 if Trait.LITERAL_SECOND in opcode.traits else 2, LITERAL)
+    return list(zip(codes, opcode.sources, strict=False))
 
 
 def _scalar(bits: _Bits, bare: Instruction) -> Instruction:
-    results = tuple(Operand(bits.field(16, 7), each) for each in bare.opcode.results)
-    sources = tuple(bits.operand(bits.field(8 * at, 8), each) for at, each in enumerate(bare.opcode.sources))
+    results = tuple(bits.operand(SCC if of.is_mask else bits.field(16, 7), of) for of in bare.opcode.results)
+    sources = tuple(bits.operand(*each) for each in _with_constant([bits.field(0, 8), bits.field(8, 8)], bare.opcode))
     immediate = bits.field(8, 8) if Trait.INDEX_MODE in bare.opcode.traits else 0
     return bare._replace(results=results, sources=sources, immediate=immediate)
 
 
 def _scalar_immediate(bits: _Bits, bare: Instruction) -> Instruction:
     code = LITERAL if Trait.LITERAL_SECOND in bare.opcode.traits else bits.field(16, 7)
-    results = tuple(Operand(code, each) for each in bare.opcode.results)
-    sources = tuple(bits.operand(code, each) for each in bare.opcode.sources)
+    results, sources = (
+        tuple(bits.operand(code, of) for of in types) for types in (bare.opcode.results, bare.opcode.sources)
+    )
     return bare._replace(results=results, sources=sources, immediate=bits.field(0, 16))
 
 
-def _scalar_memory(bits: _Bits, bare: Instruction) -> Instruction:
-    if Trait.NO_ADDRESS in bare.opcode.traits:
-        return bare
-    base = Operand(2 * bits.field(0, 6), bare.opcode.sources[0])
-    has_immediate, register = bits.flag(17), Operand(bits.field(57 if bits.flag(14) else 32, 7), _U32)
-    scalar_offset = register if bits.flag(14) or not has_immediate else None
-    return bare._replace(
-        results=(Operand(bits.field(6, 7), bare.opcode.results[0]),),
-        address=Address(None, base, scalar_offset, bits.signed(32, 21) * has_immediate),
-        cache_bits=("glc",) * bits.flag(16),
-    )
+def _vector_result(bits: _Bits, opcode: Opcode, number: int, of: Type) -> Operand:
+    if bits.chip.is_rdna and opcode.name.startswith("v_cmpx"):
+        return Operand(EXEC, of)
+    is_scalar = of.is_mask or of is _SGPR or Trait.SCALAR_RESULT in opcode.traits
+    return bits.operand(number, of) if is_scalar else Operand(FIRST_VGPR + number, of)
 
 
-def _vector_result(number: int, of: Type) -> Operand:
-    return Operand(number if of in (_MASK, _SGPR) else FIRST_VGPR + number, of)
+def _short_vector(bits: _Bits, bare: Instruction, start: int, result: int) -> Instruction:
+    opcode, codes = bare.opcode, [bits.field(start, 9), FIRST_VGPR + bits.field(start + 9, 8)]
+    sources = tuple(bits.operand(VCC if of.is_mask else code, of) for code, of in _with_constant(codes, opcode))
+    results = tuple(_vector_result(bits, opcode, VCC if of.is_mask else result, of) for of in opcode.results)
+    return bare._replace(results=results, sources=sources)
 
 
 def _vector(bits: _Bits, bare: Instruction) -> Instruction:
-    opcode, first = bare.opcode, bits.field(0, 9)
-    codes = [first, FIRST_VGPR + bits.field(9, 8)]
-    codes.insert(1 if Trait.LITERAL_SECOND in opcode.traits else 2, LITERAL)
-    sources = [bits.operand(VCC if of is _MASK else code, of) for code, of in zip(codes, opcode.sources, strict=False)]
-    results = [_vector_result(VCC if of is _MASK else bits.field(17, 8), of) for of in opcode.results]
-    if opcode.name == "v_accvgpr_mov_b32":
-        results, sources = [_as_agpr(results[0])], [_as_agpr(sources[0])]
-    plain = bare._replace(results=tuple(results), sources=tuple(sources))
-    return _dpp(bits, plain) if first == _DPP else _sdwa(bits, plain) if first == _SDWA else plain
+    plain = _with_dpp(bits, _short_vector(bits, bare, 0, bits.field(17, 8)))
+    if bare.opcode.name == "v_accvgpr_mov_b32":
+        return plain._replace(results=(_as_agpr(plain.results[0]),), sources=(_as_agpr(plain.sources[0]),))
+    if not bare.chip.is_rdna:
+        return _sdwa(bits, plain) if bits.field(0, 9) == _SDWA else plain
+    return _with_halves(plain) if Trait.OP_SEL in bare.opcode.traits else plain
 
 
-def _dpp(bits: _Bits, plain: Instruction) -> Instruction:
-    sources = [plain.sources[0]._replace(code=FIRST_VGPR + bits.field(32, 8)), *plain.sources[1:]]
-    for at, source in enumerate(sources[:2]):
+def _with_halves(plain: Instruction) -> Instruction:
+    """The top bit of a 16-bit operand's register picks the half, as `op_sel` does in the long form."""
+
+    def is_high(operand: Operand) -> bool:
+        return operand.type.is_half and operand.code >= FIRST_VGPR + _HIGH_HALF
+
+    results, sources = (
+        tuple(each._replace(code=each.code - _HIGH_HALF * is_high(each)) for each in operands)
+        for operands in (plain.results, plain.sources)
+    )
+    op_sel = sum(is_high(source) << at for at, source in enumerate(plain.sources)) | is_high(plain.results[0]) << 3
+    return plain._replace(results=results, sources=sources, op_sel=op_sel)
+
+
+def _dual(bits: _Bits, bare: Instruction) -> Instruction:
+    """One result is in an even register, and the other in an odd one."""
+    first, other = bits.field(56, 8), bare._replace(opcode=_modelled(bits, (Encoding.VOPD, bits["other_op"]), 32))
+    if bare.lanes != 32:
+        raise bare.unknown("waves of 64 lanes")
+    partner = _short_vector(bits, other, 32, bits.field(49, 7) << 1 | ~first & 1)
+    return _short_vector(bits, bare, 0, first)._replace(partner=partner)
+
+
+def _with_dpp(bits: _Bits, plain: Instruction) -> Instruction:
+    if not plain.sources or (kind := plain.sources[0].code) not in _ANY_DPP:
+        return plain
+    start = 8 * bits.format.size
+    sources = [plain.sources[0]._replace(code=FIRST_VGPR + bits.field(start, 8)), *plain.sources[1:]]
+    if kind != _DPP:
+        dpp = Dpp(bits.field(start + 8, 24), 15, 15, True, kind == _DPP8_FETCHING, is_of_eight=True)
+        return plain._replace(sources=tuple(sources), dpp=dpp)
+    for at, source in enumerate(sources[:2] if bits.format.encoding in SHORT_VECTOR else ()):
         sources[at] = source._replace(neg=bits.flag(52 + 2 * at), abs=bits.flag(53 + 2 * at))
-    dpp = Dpp(bits.field(40, 9), bits.field(60, 4), bits.field(56, 4), bits.flag(51))
+    masks = bits.field(start + 28, 4), bits.field(start + 24, 4)
+    dpp = Dpp(bits.field(start + 8, 9), *masks, bits.flag(start + 19), bits.flag(start + 18))
     return plain._replace(sources=tuple(sources), dpp=dpp)
 
 
@@ -182,7 +220,7 @@ def _sdwa(bits: _Bits, plain: Instruction) -> Instruction:
         selects.append(bits.field(start, 3))
     plain = plain._replace(sources=tuple(sources), sdwa=Sdwa(tuple(selects)))
     if plain.opcode.encoding is Encoding.VOPC:
-        return plain._replace(results=(Operand(bits.field(40, 7) if bits.flag(47) else VCC, _MASK),))
+        return plain._replace(results=(plain.results[0]._replace(code=bits.field(40, 7) if bits.flag(47) else VCC),))
     if Trait.SOURCE_SELECT_ONLY not in plain.opcode.traits:
         plain = plain._replace(sdwa=Sdwa(tuple(selects), bits.field(40, 3), bits.field(43, 2)))
     return plain._replace(clamp=bits.flag(45), omod=bits.field(46, 2))
@@ -190,30 +228,30 @@ def _sdwa(bits: _Bits, plain: Instruction) -> Instruction:
 
 def _long_sources(bits: _Bits, opcode: Opcode, neg: int = 0, absolute: int = 0) -> tuple[Operand, ...]:
     return tuple(
-        Operand(bits.field(32 + 9 * at, 9), each, neg=bool(neg >> at & 1), abs=bool(absolute >> at & 1))
-        for at, each in enumerate(opcode.sources)
+        bits.operand(bits.field(32 + 9 * at, 9), of)._replace(neg=bool(neg >> at & 1), abs=bool(absolute >> at & 1))
+        for at, of in enumerate(opcode.sources)
     )
 
 
 def _vop3(bits: _Bits, bare: Instruction) -> Instruction:
     opcode, types = bare.opcode, bare.opcode.results
-    results = [_vector_result(bits.field(0, 8), each) for each in types[:1]]
+    results = [_vector_result(bits, opcode, bits.field(0, 8), each) for each in types[:1]]
     neg, absolute, omod, op_sel, table = bits.field(61, 3), bits.field(8, 3), bits.field(59, 2), bits.field(11, 4), 0
     if len(types) == 2:
-        results.append(Operand(bits.field(8, 7), _MASK))
+        results.append(bits.operand(bits.field(8, 7), types[1]))
         absolute = op_sel = 0
     if Trait.TRUTH_TABLE in opcode.traits:
         table, neg, absolute, omod = omod << 6 | absolute << 3 | neg, 0, 0, 0
-    sources = _long_sources(bits, opcode, neg, absolute)
-    return bare._replace(
+    plain = bare._replace(
         results=tuple(results),
-        sources=sources,
+        sources=_long_sources(bits, opcode, neg, absolute),
         is_vop3=True,
         immediate=table,
         clamp=bits.flag(15),
         omod=omod,
         op_sel=op_sel,
     )
+    return _with_dpp(bits, plain)
 
 
 def _as_agpr(operand: Operand, is_agpr: bool = True) -> Operand:
@@ -222,10 +260,10 @@ def _as_agpr(operand: Operand, is_agpr: bool = True) -> Operand:
 
 
 def _vop3p(bits: _Bits, bare: Instruction) -> Instruction:
-    opcode = bare.opcode
+    opcode, sources = bare.opcode, _long_sources(bits, bare.opcode)
     if not opcode.results:
-        return bare._replace(sources=_long_sources(bits, opcode))
-    result, sources = _vector_result(bits.field(0, 8), opcode.results[0]), _long_sources(bits, opcode)
+        return bare._replace(sources=sources)
+    result = _vector_result(bits, opcode, bits.field(0, 8), opcode.results[0])
     if Trait.MATRIX in opcode.traits:
         return _matrix(bits, bare, result, sources)
     if opcode.name.startswith("v_accvgpr"):
@@ -234,7 +272,7 @@ def _vop3p(bits: _Bits, bare: Instruction) -> Instruction:
     neg_lo, neg_hi = bits.field(61, 3), bits.field(8, 3)
     if Trait.MIX in opcode.traits:
         sources, neg_lo, neg_hi = _long_sources(bits, opcode, neg_lo, neg_hi), 0, 0
-    return bare._replace(
+    plain = bare._replace(
         results=(result,),
         sources=sources,
         clamp=bits.flag(15),
@@ -243,6 +281,7 @@ def _vop3p(bits: _Bits, bare: Instruction) -> Instruction:
         neg_lo=neg_lo,
         neg_hi=neg_hi,
     )
+    return _with_dpp(bits, plain)
 
 
 def _matrix(bits: _Bits, bare: Instruction, result: Operand, sources: tuple[Operand, ...]) -> Instruction:
@@ -269,73 +308,80 @@ def _with_scales(bits: _Bits, prefix: Instruction, product: Instruction) -> Inst
     return product._replace(size=prefix.size, scales=prefix.sources, abid=0, **selects)
 
 
-def _data(bits: _Bits, starts: tuple[int, ...], types: list[Type], is_agpr: bool) -> tuple[Operand, ...]:
-    first = FIRST_AGPR if is_agpr else FIRST_VGPR
-    return tuple(Operand(first + bits.field(start, 8), each) for start, each in zip(starts, types, strict=False))
+def _cache_bits(bits: _Bits, opcode: Opcode) -> tuple[str, ...]:
+    kind = "ATOMIC" if Trait.ATOMIC in opcode.traits else "STORE" if "store" in opcode.name else "LOAD"
+    hint = f"th:TH_{kind}_{_HINTS[kind].get(bits['hint'], bits['hint'])}" * bool(bits["hint"])
+    return tuple(filter(None, (*(name for name in _CACHE_FLAGS if bits[name]), hint, _SCOPES[bits["scope"]])))
 
 
-def _local(bits: _Bits, bare: Instruction) -> Instruction:
-    if bits.flag(16):
-        raise bare.unknown("gds")
-    return bare._replace(
-        results=_data(bits, (56,), bare.opcode.results, bits.flag(25)),
-        sources=_data(bits, (40, 48), bare.opcode.sources, bits.flag(25)),
-        address=Address(Operand(FIRST_VGPR + bits.field(32, 8), _U32), offset=bits.field(0, 16)),
-    )
-
-
-def _cache_bits(bits: _Bits, chip: Chip, positions: tuple[int, int, int]) -> tuple[str, ...]:
-    names = ("glc", "slc", "scc") if chip is Chip.GFX90A else ("sc0", "nt", "sc1")
-    return tuple(name for name, position in zip(names, positions, strict=True) if bits.flag(position))
-
-
-def _flat(bits: _Bits, bare: Instruction) -> Instruction:
-    opcode, segment, scalar = bare.opcode, bare.opcode.encoding, bits.field(48, 7)
-    is_scratch = segment is Encoding.SCRATCH
-    base = None if segment is Encoding.FLAT or scalar == _OFF else Operand(scalar, _U32 if is_scratch else _U64)
-    vector = Operand(FIRST_VGPR + bits.field(32, 8), _U32 if is_scratch or base else _U64)
-    if is_scratch and bare.chip is not Chip.GFX90A:
-        vector = vector if bits.flag(13) else None
-    elif bits.flag(13):
-        raise bare.unknown("lds")
-    elif is_scratch and base:
-        vector = None
-    returns = Trait.ATOMIC not in opcode.traits or bits.flag(16)
-    return bare._replace(
-        results=_data(bits, (56,), opcode.results, bits.flag(55)) if returns else (),
-        sources=_data(bits, (40,), opcode.sources, bits.flag(55)),
-        address=Address(vector, base, None, bits.field(0, 12) if segment is Encoding.FLAT else bits.signed(0, 13)),
-        cache_bits=_cache_bits(bits, bare.chip, (16, 17, 25)),
-        to_lds=Trait.TO_LDS in opcode.traits,
-    )
-
-
-def _buffer(bits: _Bits, bare: Instruction) -> Instruction:
-    opcode, to_lds = bare.opcode, bits.flag(16)
-    bare = bare._replace(cache_bits=_cache_bits(bits, bare.chip, (14, 17, 15)))
-    if Trait.NO_ADDRESS in opcode.traits:
+def _scalar_memory(bits: _Bits, bare: Instruction) -> Instruction:
+    if Trait.NO_ADDRESS in bare.opcode.traits:
         return bare
-    if bits.flag(13):
-        raise bare.unknown("idxen")
-    vector = Operand(FIRST_VGPR + bits.field(32, 8), _U32) if bits.flag(12) else None
-    descriptor, scalar_offset = Operand(4 * bits.field(48, 5), TYPES["b128"]), Operand(bits.field(56, 8), _U32)
-    returns = not to_lds and (Trait.ATOMIC not in opcode.traits or bits.flag(14))
+    scalar_offset, offset = bits.operand(bits["scalar_offset"], _U32), bits.signed("offset")
+    if bare.chip.is_rdna:
+        scalar_offset = None if scalar_offset.code == NULL else scalar_offset
+    elif not bits["has_both"]:
+        scalar_offset, offset = (None, offset) if bits["has_offset"] else (Operand(offset & 0x7F, _U32), 0)
+    elif not bits["has_offset"]:
+        offset = 0
     return bare._replace(
-        results=_data(bits, (40,), opcode.results, bits.flag(55)) if returns else (),
-        sources=_data(bits, (40,), opcode.sources, bits.flag(55)),
-        address=Address(vector, descriptor, scalar_offset, bits.field(0, 12)),
-        to_lds=to_lds,
+        results=(bits.operand(bits["result"], bare.opcode.results[0]),),
+        address=Address(None, Operand(2 * bits["base"], bare.opcode.sources[0]), scalar_offset, offset),
+        cache_bits=_cache_bits(bits, bare.opcode),
     )
+
+
+def _vector_memory(locate: Callable[[_Bits, Instruction], Address]) -> Callable[[_Bits, Instruction], Instruction]:
+    def decode_it(bits: _Bits, bare: Instruction) -> Instruction:
+        opcode, first = bare.opcode, FIRST_AGPR if bits["agpr"] else FIRST_VGPR
+        bare = bare._replace(cache_bits=_cache_bits(bits, opcode))
+        if Trait.NO_ADDRESS in opcode.traits:
+            return bare
+        for name in ("gds", "idxen", "tfe", *["lds"] * (opcode.encoding is not Encoding.MUBUF)):
+            if bits[name]:
+                raise bare.unknown(name)
+        returns = not bits["lds"] and (Trait.ATOMIC not in opcode.traits or bits["returns"])
+        sources = zip(("data", "other_data"), opcode.sources, strict=False)
+        return bare._replace(
+            results=tuple(Operand(first + bits["result"], of) for of in opcode.results if returns),
+            sources=tuple(Operand(first + bits[name], of) for name, of in sources),
+            address=locate(bits, bare),
+            to_lds=bool(bits["lds"]) or Trait.TO_LDS in opcode.traits,
+        )
+
+    return decode_it
+
+
+def _in_lds(bits: _Bits, _bare: Instruction) -> Address:
+    return Address(Operand(FIRST_VGPR + bits["address"], _U32), offset=bits["offset"])
+
+
+def _flat_address(bits: _Bits, bare: Instruction) -> Address:
+    segment, is_scratch = bare.opcode.encoding, bare.opcode.encoding is Encoding.SCRATCH
+    has_base = segment is not Encoding.FLAT and bits["base"] != bare.chip.architecture.encodings.no_base
+    base = bits.operand(bits["base"], _U32 if is_scratch else _U64) if has_base else None
+    vector = Operand(FIRST_VGPR + bits["address"], _U32 if is_scratch or base else _U64)
+    has_vector = not is_scratch or (bits["has_address"] if "has_address" in bits.format.fields else not base)
+    if bits["has_address"] and not is_scratch:
+        raise bare.unknown("lds")
+    return Address(vector if has_vector else None, base, None, bits.signed("offset"))
+
+
+def _in_buffer(bits: _Bits, _bare: Instruction) -> Address:
+    vector = Operand(FIRST_VGPR + bits["address"], _U32) if bits["offen"] else None
+    descriptor = Operand(4 * bits["descriptor"], TYPES["b128"])
+    return Address(vector, descriptor, bits.operand(bits["scalar_offset"], _U32), bits["offset"])
 
 
 _DECODERS: dict[Encoding, Callable[[_Bits, Instruction], Instruction]] = {
     **dict.fromkeys((Encoding.SOP1, Encoding.SOP2, Encoding.SOPC), _scalar),
     **dict.fromkeys((Encoding.SOPK, Encoding.SOPP), _scalar_immediate),
-    **dict.fromkeys((Encoding.VOP1, Encoding.VOP2, Encoding.VOPC), _vector),
+    **dict.fromkeys(SHORT_VECTOR, _vector),
     Encoding.SMEM: _scalar_memory,
     Encoding.VOP3: _vop3,
     Encoding.VOP3P: _vop3p,
-    Encoding.DS: _local,
-    Encoding.FLAT: _flat,
-    Encoding.MUBUF: _buffer,
+    Encoding.VOPD: _dual,
+    Encoding.DS: _vector_memory(_in_lds),
+    Encoding.FLAT: _vector_memory(_flat_address),
+    Encoding.MUBUF: _vector_memory(_in_buffer),
 }

@@ -184,13 +184,13 @@ def _scaled_fma(a: float, b: float, c: float, power: int) -> float:
         return math.inf if top > 0 else -math.inf
 
 
-def _extreme(a: np.ndarray, b: np.ndarray, mode: Mode, largest: bool) -> np.ndarray:
+def _extreme(a: np.ndarray, b: np.ndarray, is_ieee: bool, largest: bool) -> np.ndarray:
     """A quiet NaN loses to a number, and -0 is less than +0. In IEEE mode a signalling NaN wins."""
     bits_a, bits_b = bits_of(a), bits_of(b)
     wins, tie = (a > b, bits_a & bits_b) if largest else (a < b, bits_a | bits_b)
     nan_a, nan_b = np.isnan(a), np.isnan(b)
     result = np.where(a == b, tie, np.where(wins | nan_b, bits_a, bits_b)).view(a.dtype)
-    if mode.is_ieee:
+    if is_ieee:
         for each, nan in ((b, nan_b), (a, nan_a)):
             if nan.any():
                 signalling = nan & (bits_of(each) & _quiet_bit(each) == 0)
@@ -199,11 +199,20 @@ def _extreme(a: np.ndarray, b: np.ndarray, mode: Mode, largest: bool) -> np.ndar
 
 
 def max_number(a: np.ndarray, b: np.ndarray, mode: Mode) -> np.ndarray:
-    return quiet(a) if a is b and mode.is_ieee else _extreme(a, b, mode, largest=True)
+    return quiet(a) if a is b and mode.is_ieee else _extreme(a, b, mode.is_ieee, largest=True)
 
 
 def min_number(a: np.ndarray, b: np.ndarray, mode: Mode) -> np.ndarray:
-    return _extreme(a, b, mode, largest=False)
+    return _extreme(a, b, mode.is_ieee, largest=False)
+
+
+def maximum_number(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """IEEE 754-2019's, in which any NaN loses."""
+    return quiet(_extreme(a, b, False, largest=True))
+
+
+def minimum_number(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return quiet(_extreme(a, b, False, largest=False))
 
 
 def maximum(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -282,7 +291,7 @@ class Float8:
         return np.concatenate([positive, negative]).astype(np.uint32)
 
 
-# AMD calls four exponent bits "fp8" and five "bf8". gfx942 has the FNUZ formats, and gfx950 those of the OCP.
+# AMD calls four exponent bits "fp8" and five "bf8". gfx942 has the FNUZ formats, and later chips those of the OCP.
 FNUZ = {"fp8": Float8(3, 8, 0x7F, nan=0x80), "bf8": Float8(2, 16, 0x7F, nan=0x80)}
 OCP = {"fp8": Float8(3, 7, 0x7E, nan=0x7F), "bf8": Float8(2, 15, 0x7B, nan=0x7F)}
 

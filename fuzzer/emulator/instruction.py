@@ -1,48 +1,33 @@
 """What the decoder makes, and the rows of the tables that it makes them from.
 
-An `Opcode` is a row of a family's table. An `Instruction` is an opcode with operands and modifiers. Binding an
-instruction gives a `Step`, a closure that does its work on a group of waves and knows nothing of its own address.
+A `Meaning` is a row of a family's table, and an `Opcode` is the number and name that a chip has for one. An
+`Instruction` is an opcode with operands and modifiers. Binding an instruction gives a `Step`, a closure that does its
+work on a group of waves and knows nothing of its own address.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum, Flag, auto
+from enum import Flag, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from .chips import ALL_CHIPS, Chip
+from .encodings import Encoding
 from .errors import UnknownInstructionError
 
 if TYPE_CHECKING:
     from .floats import Mode
     from .waves import Step
 
-# Operand codes. Those below 256 are the hardware's, and vector registers follow as in a 9-bit source field.
-VCC, M0, EXEC = 106, 124, 126
+# Operand codes. Those below 256 are CDNA's, and vector registers follow as in a 9-bit source field.
+VCC, FIRST_TRAP_REGISTER, M0, NULL, EXEC = 106, 108, 124, 125, 126
+SCC = 253
+"""Where the scalar condition code is kept among the registers, as 0 or 1."""
 SHARED_BASE, PRIVATE_BASE = 235, 237
 LITERAL, FIRST_VGPR, FIRST_AGPR = 255, 256, 512
 INLINE_INTEGERS = {128 + n: n for n in range(65)} | {192 + n: -n for n in range(1, 17)}
 INLINE_FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15915494309189532), start=240))
-
-
-class Encoding(Enum):
-    SOP1 = auto()
-    SOP2 = auto()
-    SOPK = auto()
-    SOPC = auto()
-    SOPP = auto()
-    SMEM = auto()
-    VOP1 = auto()
-    VOP2 = auto()
-    VOPC = auto()
-    VOP3 = auto()
-    VOP3P = auto()
-    DS = auto()
-    FLAT = auto()
-    SCRATCH = auto()
-    GLOBAL = auto()
-    MUBUF = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +41,19 @@ class Type:
     is_float: bool = False
     """Whether it has a sign bit for `abs` and `neg`, and float constants of its own width."""
 
+    @property
+    def is_mask(self) -> bool:
+        return self.dtype.kind == "b"
+
+    @property
+    def is_half(self) -> bool:
+        return self.name.endswith("16")
+
 
 def _types() -> dict[str, Type]:
-    rows = [Type("mask", np.dtype(bool), 2), Type("sgpr", np.dtype(np.uint32))]
+    rows = [Type(f"mask{lanes}", np.dtype(bool), lanes // 32) for lanes in (32, 64)]
+    # A `pair` is two 16-bit floats that are passed as one word.
+    rows += [Type(name, np.dtype(np.uint32)) for name in ("sgpr", "pair")]
     for size in (2, 4, 8):
         # A `raw` is a float that is passed as bits, so that no mode changes it.
         for prefix, kind in (("u", "u"), ("i", "i"), ("f", "f"), ("raw", "u")):
@@ -88,7 +83,12 @@ class Trait(Flag):
     """The fields of the float modifiers hold a truth table."""
     MIX = auto()
     """`op_sel_hi` says which sources are f16, and `neg_hi` means `abs`."""
+    SCALAR_RESULT = auto()
+    """The vector ALU computes it once, from and into scalar registers."""
+    BYTE_SOURCE = auto()
+    """The first two bits of `op_sel`, in reverse, pick the byte that it reads."""
     MATRIX = auto()
+    """An MFMA."""
     SPARSE = auto()
     FORMATS = auto()
     """`cbsz` and `blgp` give the formats of A and B."""
@@ -105,29 +105,46 @@ class Trait(Flag):
     NO_ADDRESS = auto()
 
 
+Bind = Callable[["Instruction"], "Step"]
+
+
+@dataclass(frozen=True, eq=False)
+class Meaning:
+    name: str
+    """As the first chip that had it spells it."""
+    signature: str | None
+    """`results: sources`, as type names. After `|` come the inputs that the assembly does not spell out."""
+    bind: Bind | None
+    """None if it is only decoded."""
+    traits: Trait = Trait.NONE
+    chips: tuple[Chip, ...] = ALL_CHIPS
+    lanes: int | None = None
+    """The size of the waves that it holds for, if that matters."""
+
+
 @dataclass(frozen=True, eq=False)
 class Opcode:
     encoding: Encoding
     number: int
+    mnemonic: str
     name: str
-    signature: str
-    """`results: sources`, as type names. After `|` come the inputs that the assembly does not spell out."""
-    bind: "Callable[[Instruction], Step] | None"
-    """None if it is only decoded."""
-    traits: Trait = Trait.NONE
-    chips: tuple[Chip, ...] = ALL_CHIPS
+    """Of its meaning, from which the other fields come."""
+    signature: str | None
+    """None if it has no meaning."""
+    bind: Bind | None
+    traits: Trait
 
     @property
     def results(self) -> list[Type]:
-        return [TYPES[name] for name in self.signature.partition(":")[0].split()]
+        return [TYPES[name] for name in (self.signature or "").partition(":")[0].split()]
 
     @property
     def sources(self) -> list[Type]:
-        return [TYPES[name] for name in self.signature.partition(":")[2].partition("|")[0].split()]
+        return [TYPES[name] for name in (self.signature or "").partition(":")[2].partition("|")[0].split()]
 
     @property
     def implicit(self) -> list[str]:
-        return self.signature.partition("|")[2].split()
+        return (self.signature or "").partition("|")[2].split()
 
 
 class Operand(NamedTuple):
@@ -144,6 +161,9 @@ class Dpp(NamedTuple):
     row_mask: int
     bank_mask: int
     bound_ctrl: bool
+    fetches_inactive: bool = False
+    is_of_eight: bool = False
+    """Whether `control` names a source for each of eight lanes, in three bits."""
 
 
 class Sdwa(NamedTuple):
@@ -164,6 +184,8 @@ class Address(NamedTuple):
 
 class Instruction(NamedTuple):
     chip: Chip
+    lanes: int
+    """Of the waves that run it."""
     opcode: Opcode
     size: int
     results: tuple[Operand, ...] = ()
@@ -185,8 +207,10 @@ class Instruction(NamedTuple):
     address: Address = Address()
     cache_bits: tuple[str, ...] = ()
     to_lds: bool = False
+    partner: "Instruction | None" = None
+    """The second of two that are issued together."""
     rare_mode: "Mode | None" = None
     """If it is being bound for one mode alone, that mode."""
 
     def unknown(self, feature: str) -> UnknownInstructionError:
-        return UnknownInstructionError(f"{self.opcode.name} with {feature}")
+        return UnknownInstructionError(f"{self.opcode.mnemonic} with {feature}")

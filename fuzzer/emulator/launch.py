@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from . import scheduler
-from .chips import LANES, Chip
+from .chips import Chip
 from .code_object import Kernel
 from .errors import KernelFaultError, UnknownInstructionError
 from .floats import mode_of
 from .hazards.trials import run_checked, run_unsuspected
-from .instruction import EXEC, FIRST_VGPR
+from .instruction import EXEC, FIRST_TRAP_REGISTER, FIRST_VGPR
 from .launch_limits import check_launch
 from .memory import POISON, DeviceMemory
 from .recorder import Recorder
@@ -28,10 +28,8 @@ from .waves import LANE_IDS, Registers, Waves, uniform
 
 Extent = tuple[int, int, int]
 
-# More waves at once would gain nothing, as their registers would leave the processor's cache.
-_WAVES_PER_BATCH = 256
-# The hardware hands out LDS in blocks of this many bytes.
-_LDS_GRANULE = {Chip.GFX90A: 512, Chip.GFX942: 512, Chip.GFX950: 1280}
+# More lanes at once would gain nothing, as their registers would leave the processor's cache.
+_LANES_PER_BATCH = 1 << 14
 # Scalar loads of arguments may be wider than the arguments.
 _ARGUMENT_PADDING = 64
 # Firmware that preloads arguments skips a header. For older firmware that loads them, and is run here. Early LLVMs
@@ -93,7 +91,7 @@ def launch_together(launches: Sequence[Launch], memory: DeviceMemory) -> set[int
             monitor.start(waves, 0)
             scheduler.run(first.kernel.code, waves, monitor)
 
-        fit = len(launches) > 1 and sum(workgroups) * per_workgroup <= _WAVES_PER_BATCH
+        fit = len(launches) > 1 and sum(workgroups) * per_workgroup * first.kernel.lanes <= _LANES_PER_BATCH
         if fit and (space := run_unsuspected(run, first.kernel, per_workgroup, memory)):
             finished = [space]
         else:
@@ -120,7 +118,7 @@ class _Dispatch:
 
     @cached_property
     def waves_per_workgroup(self) -> int:
-        return -(-math.prod(self.block) // LANES)
+        return -(-math.prod(self.block) // self.kernel.lanes)
 
     @cached_property
     def _bound_bytes(self) -> int:
@@ -131,7 +129,7 @@ class _Dispatch:
     def run(self, space: GlobalSpace, monitor: scheduler.Monitor) -> None:
         per_workgroup = self.waves_per_workgroup
         total = math.prod(self.grid) if per_workgroup else 0
-        per_batch = max(1, _WAVES_PER_BATCH // max(per_workgroup, 1))
+        per_batch = max(1, _LANES_PER_BATCH // self.kernel.lanes // max(per_workgroup, 1))
         for first in range(0, total, per_batch):
             count = min(per_batch, total - first)
             waves = self.start(self.spaces_for(space, count), first, count)
@@ -140,38 +138,51 @@ class _Dispatch:
 
     def spaces_for(self, space: GlobalSpace, workgroups: int) -> Spaces:
         lds_bytes = self.kernel.lds_bytes + self.shared_bytes
-        lds_bytes += -lds_bytes % _LDS_GRANULE[self.kernel.code.chip]
+        lds_bytes += -lds_bytes % self.kernel.code.chip.architecture.lds_granule
         lds = LocalSpace(workgroups, self.waves_per_workgroup, lds_bytes)
-        scratch = ScratchSpace(workgroups * self.waves_per_workgroup, self.kernel.scratch_bytes)
+        scratch = ScratchSpace(workgroups * self.waves_per_workgroup * self.kernel.lanes, self.kernel.scratch_bytes)
         return Spaces(space, lds, scratch, lambda: self._image_address, self._bound_bytes)
 
     def start(self, spaces: Spaces, first: int, count: int) -> Waves:
-        resources1, resources2 = self.kernel.resources1, self.kernel.resources2
-        per_workgroup, ids = self.waves_per_workgroup, np.arange(count * self.waves_per_workgroup)[:, None]
-        registers = Registers(enumerate(map(uniform, self._user_words)))
-
+        kernel, per_workgroup = self.kernel, self.waves_per_workgroup
+        ids = np.arange(count * per_workgroup)[:, None]
         workgroups = first + (ids // per_workgroup if count > 1 else ids[:1])
-        coordinates = np.unravel_index(workgroups, self.grid, order="F")
-        system = [each.astype(np.uint32) for axis, each in enumerate(coordinates) if resources2 >> (7 + axis) & 1]
-        if resources2 >> 10 & 1:
-            raise UnknownInstructionError("the workgroup info register")
-        if resources2 & 1 and self.kernel.code.chip is Chip.GFX90A:
-            # The wave's offset in scratch.
-            system.append(uniform(0))
-        registers.update(enumerate(system, start=resources2 >> 1 & 0x1F))
+        places = ids % per_workgroup if per_workgroup > 1 else ids[:1]
+        registers = Registers(enumerate(map(uniform, self._user_words)))
+        registers.update(self._system_registers(workgroups, places))
+        registers[EXEC + 1] = uniform(0)
 
-        items = (ids % per_workgroup if per_workgroup > 1 else ids[:1]) * LANES + LANE_IDS
+        items = places * kernel.lanes + LANE_IDS[kernel.lanes]
         width, height, _ = self.block
-        axes = (items % width, items // width % height, items // (width * height))[: 1 + (resources2 >> 11 & 3)]
+        axes = (items % width, items // width % height, items // (width * height))[: 1 + (kernel.resources2 >> 11 & 3)]
         registers[FIRST_VGPR] = np.sum([each << 10 * axis for axis, each in enumerate(axes)], 0).astype(np.uint32)
 
-        mode = resources1 >> 12 & 0xFF | (resources1 >> 21 & 1) << 8 | (resources1 >> 23 & 1) << 9
-        entry = self.kernel.entry
-        entry += _PRELOAD_HEADER_BYTES * (self.kernel.preload > 0 and self.kernel.code.image.startswith(_TRAP, entry))
-        waves = Waves(spaces, ids, registers, mode_of(mode | (resources1 >> 26 & 1) << 23), entry)
+        skips_header = kernel.preload > 0 and kernel.code.image.startswith(_TRAP, kernel.entry)
+        entry = kernel.entry + _PRELOAD_HEADER_BYTES * skips_header
+        waves = Waves(spaces, ids, registers, mode_of(self._mode_bits), entry, kernel.lanes)
         waves.active, waves.laps = None, self.laps
         waves.set_mask(EXEC, items < math.prod(self.block))
         return waves
+
+    def _system_registers(self, workgroups: np.ndarray, places: np.ndarray) -> dict[int, np.ndarray]:
+        """From each wave's workgroup, and its place in that."""
+        settings, chip = self.kernel.resources2, self.kernel.code.chip
+        if settings >> 10 & 1:
+            raise UnknownInstructionError("the workgroup info register")
+        coordinates = enumerate(np.unravel_index(workgroups, self.grid, order="F"))
+        enabled = {axis: each.astype(np.uint32) for axis, each in coordinates if settings >> (7 + axis) & 1}
+        if chip is Chip.GFX1201:
+            x, y, z = (enabled.get(axis, uniform(0)) for axis in range(3))
+            return dict(enumerate((z << 16 | y, places.astype(np.uint32) << 25, x), FIRST_TRAP_REGISTER + 7))
+        offset_in_scratch = [uniform(0)] if settings & 1 and chip is Chip.GFX90A else []
+        return dict(enumerate([*enabled.values(), *offset_in_scratch], start=settings >> 1 & 0x1F))
+
+    @property
+    def _mode_bits(self) -> int:
+        settings = self.kernel.resources1
+        # RDNA4 always clamps NaN to 0, and has no IEEE mode.
+        clamps_nan, is_ieee = (1, 0) if self.kernel.code.chip is Chip.GFX1201 else (settings >> 21, settings >> 23)
+        return settings >> 12 & 0xFF | (clamps_nan & 1) << 8 | (is_ieee & 1) << 9 | (settings >> 26 & 1) << 23
 
     @cached_property
     def _user_words(self) -> list[int]:

@@ -6,7 +6,7 @@ Source: `ihipLaunchKernel_validate` in ROCm's hip_module.cpp, and the ISA guides
 import math
 from collections.abc import Sequence
 
-from .chips import LDS_BYTES, MAX_WORKGROUP_LANES
+from .chips import MAX_WORKGROUP_LANES
 from .code_object import Kernel
 from .errors import KernelFaultError, UnknownInstructionError
 
@@ -18,7 +18,7 @@ def check_launch(kernel: Kernel, grid: Sequence[int], block: Sequence[int], shar
     if kernel.code.forbids_sram_ecc:
         # Such code counts on `d16` loads that keep the other half of a register.
         raise UnknownInstructionError("a chip without SRAM ECC")
-    lds_bytes, most_bytes = kernel.lds_bytes + shared_bytes, LDS_BYTES[kernel.code.chip]
+    lds_bytes, most_bytes = kernel.lds_bytes + shared_bytes, kernel.code.chip.architecture.lds_bytes
     lanes, most_lanes = math.prod(block), min(kernel.max_lanes, MAX_WORKGROUP_LANES)
     shape = f"{list(grid)} workgroups of {list(block)} lanes"
     widest = max(count * size for count, size in zip(grid, block, strict=True))

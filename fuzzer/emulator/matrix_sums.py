@@ -1,4 +1,4 @@
-"""How the matrix instructions add up products of narrow floats, bit for bit.
+"""How MFMA adds up products of narrow floats, bit for bit.
 
 The models are those of Xie et al., arXiv 2511.10909. Each function takes f32 arrays: `a` is [batch, rows, depth], `b`
 is [batch, depth, columns], and the accumulator `c` and the result are [batch, rows, columns].
@@ -21,7 +21,7 @@ _NOTHING, _HUGE = 2.0**-255, 2.0**255
 _PLAIN_RANGE, _FACTOR_BITS = (2.0**-40, 2.0**40), 16
 _EXPONENT_FIELD, _BIAS = 0x7FF << 52, 1023
 # Larger arrays come from fresh pages, which costs several times as much as the arithmetic on them.
-_ELEMENTS_AT_ONCE = 1 << 13
+ELEMENTS_AT_ONCE = 1 << 13
 
 
 class Alignment(NamedTuple):
@@ -48,10 +48,10 @@ def flushed_sum(a: np.ndarray, b: np.ndarray, c: np.ndarray, step: int) -> np.nd
 
 def aligned_sum(a: np.ndarray, b: np.ndarray, c: np.ndarray, alignment: Alignment) -> np.ndarray:
     """gfx942 adds in fixed point. It drops the bits that fall off as it aligns the terms, and rounds once a step."""
-    if _is_exact(a, b, c, alignment.least_normals):
+    if is_exact(a, b, c, alignment.least_normals):
         return a @ b + c + np.float32(0)
     steps = -(-a.shape[2] // alignment.step)
-    batch, result = max(_ELEMENTS_AT_ONCE // (c[0].size * steps * (1 + alignment.by_parity)), 1), np.empty_like(c)
+    batch, result = max(ELEMENTS_AT_ONCE // (c[0].size * steps * (1 + alignment.by_parity)), 1), np.empty_like(c)
     for first in range(0, len(c), batch):
         part = slice(first, first + batch)
         total = c[part]
@@ -62,7 +62,7 @@ def aligned_sum(a: np.ndarray, b: np.ndarray, c: np.ndarray, alignment: Alignmen
     return result
 
 
-def _is_exact(a: np.ndarray, b: np.ndarray, c: np.ndarray, least_normals: tuple[float, float]) -> bool:
+def is_exact(a: np.ndarray, b: np.ndarray, c: np.ndarray, least_normals: tuple[float, float]) -> bool:
     """Whether all terms are multiples of one power of two, and so small that no bit falls off in any order."""
     reach, quantum = float(a.shape[2]), 1.0
     for factor, least in zip((a, b), least_normals, strict=True):
@@ -82,7 +82,7 @@ def _is_exact(a: np.ndarray, b: np.ndarray, c: np.ndarray, least_normals: tuple[
     return bool(quantum >= unit) and np.array_equal(np.rint(c / unit) * unit, c)
 
 
-def _leading_bit(x: np.ndarray) -> np.ndarray:
+def leading_bit(x: np.ndarray) -> np.ndarray:
     return np.minimum((x.view(np.int64) & _EXPONENT_FIELD).view(np.float64), _HUGE)
 
 
@@ -119,7 +119,7 @@ def _greatest_products(a: np.ndarray, b: np.ndarray, least_normals: tuple[float,
     A matrix product finds it: a sum of at most eight powers of 16 is less than 16 times the greatest of them.
     """
     left, right = (
-        np.square(np.square(np.clip(_leading_bit(each), least, _OVERFLOW / 2))) * (each != 0)
+        np.square(np.square(np.clip(leading_bit(each), least, _OVERFLOW / 2))) * (each != 0)
         for each, least in zip((a, b), least_normals, strict=True)
     )
     fields = (left.swapaxes(-1, -2) @ right + _NOTHING**4).view(np.int64) >> 52
@@ -129,7 +129,7 @@ def _greatest_products(a: np.ndarray, b: np.ndarray, least_normals: tuple[float,
 def _finest_bit(x: np.ndarray) -> float:
     """A power of two that divides every finite number."""
     fractions = int(np.bitwise_or.reduce(x.view(np.int64), axis=None)) | 1 << 52
-    return float(_leading_bit(x).min(initial=_HUGE, where=x != 0)) * (fractions & -fractions) * 2.0**-52
+    return float(leading_bit(x).min(initial=_HUGE, where=x != 0)) * (fractions & -fractions) * 2.0**-52
 
 
 def _truncated_sums(a: np.ndarray, b: np.ndarray, units: np.ndarray, may_overflow: bool) -> np.ndarray:
@@ -145,10 +145,10 @@ def _truncated_sums(a: np.ndarray, b: np.ndarray, units: np.ndarray, may_overflo
 
 def _accumulated(c: np.ndarray, step_sum: np.ndarray, power: np.ndarray, drops_far_accumulator: bool) -> np.ndarray:
     c = c.astype(np.float64)
-    own = np.maximum(_leading_bit(c), _LEAST_F32)
+    own = np.maximum(leading_bit(c), _LEAST_F32)
     unit = np.maximum(own, power) * 2.0**-_ACCUMULATOR_BITS
     if drops_far_accumulator:
         c *= own >= unit / 2
     total = _floored(c, unit) + _floored(step_sum, unit * 2.0 ** (_ACCUMULATOR_BITS - _GROUP_BITS))
-    total = _floored(total, np.maximum(_leading_bit(total), _LEAST_F32) * 2.0**-_TOTAL_BITS)
+    total = _floored(total, np.maximum(leading_bit(total), _LEAST_F32) * 2.0**-_TOTAL_BITS)
     return (total + 0.0).astype(np.float32)

@@ -8,15 +8,15 @@ from .errors import UnknownInstructionError
 from .floats import flush
 from .instruction import (
     EXEC,
+    FIRST_TRAP_REGISTER,
     FIRST_VGPR,
     INLINE_FLOATS,
     INLINE_INTEGERS,
     LITERAL,
     M0,
+    NULL,
     PRIVATE_BASE,
     SHARED_BASE,
-    TYPES,
-    VCC,
     Operand,
 )
 from .spaces import LDS_APERTURE, SCRATCH_APERTURE
@@ -31,9 +31,12 @@ _APERTURES = {SHARED_BASE: LDS_APERTURE, PRIVATE_BASE: SCRATCH_APERTURE}
 _THIRTY_TWO = np.array(32, U64)
 
 
+# RDNA4 starts a wave with its place in the grid in three of the trap handler's registers.
+_SPECIAL_REGISTERS = (*range(FIRST_TRAP_REGISTER + 7, FIRST_TRAP_REGISTER + 10), M0, EXEC, EXEC + 1)
+
+
 def is_register(code: int) -> bool:
-    # Codes 102 and 103 are FLAT_SCRATCH, which gfx90a's kernels set up.
-    return code < 104 or code >= FIRST_VGPR or code in (VCC, VCC + 1, M0, EXEC, EXEC + 1)
+    return code < FIRST_TRAP_REGISTER or code >= FIRST_VGPR or code in _SPECIAL_REGISTERS
 
 
 def constant_bits(operand: Operand) -> int:
@@ -42,7 +45,9 @@ def constant_bits(operand: Operand) -> int:
     width = 64 if dtype.itemsize == 8 or dtype.kind == "b" else 32
     if code in INLINE_INTEGERS:
         return INLINE_INTEGERS[code] % (1 << width)
-    if code in INLINE_FLOATS and not operand.type.name.startswith("bf16"):
+    if code == NULL:
+        return 0
+    if code in INLINE_FLOATS and not operand.type.name.startswith(("bf16", "pair")):
         # An instruction on 16-bit integers gets the f32: LLVM's getInlineEncodingV216.
         size = dtype.itemsize if operand.type.is_float else width // 8
         return int.from_bytes(np.array(INLINE_FLOATS[code], f"<f{size}").tobytes(), "little")
@@ -76,8 +81,8 @@ def split_words(value: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def value_reader(operand: Operand, word: Reader | None = None) -> Reader:
     """Reads an operand as its type, with `abs`, `neg` and the subnormal mode. `word` stands in for its register."""
     code, dtype = operand.code, operand.type.dtype
-    if operand.type is TYPES["mask"]:
-        low, high = word_reader(operand), word_reader(operand, 1)
+    if operand.type.is_mask:
+        low, high = word_reader(operand), word_reader(operand, 1) if operand.type.registers == 2 else lambda waves: None
         return lambda waves: unpack_lanes(low(waves), high(waves))
     is_plain = word is None and is_register(code) and not (operand.abs or operand.neg)
     if is_plain and dtype.itemsize == 4:
@@ -137,6 +142,8 @@ def _flushing(read: Reader, dtype: np.dtype) -> Reader:
 def scalar_writer(operand: Operand) -> Writer:
     """Takes any integers, and keeps their low bits."""
     code, is_pair = operand.code, operand.type.registers == 2
+    if code == NULL:
+        return lambda waves, value: None
     if not is_register(code):
         raise UnknownInstructionError(f"a write to operand {code}")
 

@@ -6,8 +6,8 @@ from typing import Any, cast
 import numpy as np
 
 from .code_object import CodeObject
-from .decoder import decode
-from .hazards.effects import REGISTERS, Effects, registers_of
+from .decoder import instruction_at
+from .hazards.effects import REGISTERS, Effects
 from .listing import format_instruction
 from .scheduler import Monitor
 from .spaces import Active, Observer, Space
@@ -84,9 +84,7 @@ class Recorder(Monitor, Observer):
             if executed.batch != last.batch or len(lines) == _INSTRUCTIONS_SHOWN:
                 break
             if executed is last or (executed.effects.writes & wanted and wave in executed.waves):
-                instruction = decode(executed.code.image, executed.pc, executed.code.chip)
-                lines.append(f"{executed.pc:#x}  {format_instruction(instruction)}")
+                lines.append(f"{executed.pc:#x}  {format_instruction(instruction_at(executed.code, executed.pc))}")
                 # Addresses are left out, as they would crowd out the arithmetic.
-                reads = registers_of(instruction.sources) if executed.effects.queue else executed.effects.reads
-                wanted = wanted & ~executed.effects.writes | reads | executed.effects.keeps
+                wanted = wanted & ~executed.effects.writes | executed.effects.data | executed.effects.keeps
         return lines

@@ -15,6 +15,7 @@ from .code_object import CodeObject
 from .decoder import decode, size_at
 from .errors import KernelFaultError, UnknownInstructionError
 from .hazards.effects import Effects, effects_of
+from .instruction import Instruction
 from .listing import describe
 from .waves import Jump, Step, Stop, Waves
 
@@ -107,13 +108,30 @@ def _step_at(code: CodeObject, pc: int) -> tuple[Step, Effects, int]:
     if not 0 <= pc <= len(code.image) - 4:
         raise KernelFaultError("a jump out of the code: no instruction is there")
     end = pc + size_at(code.image, pc, code.chip)
-    return *_bound(code.chip, code.image[pc:end]), end
+    return *_bound(code.chip, code.lanes_at(pc), code.image[pc:end]), end
 
 
 @lru_cache(maxsize=1 << 15)
-def _bound(chip: Chip, encoded: bytes) -> tuple[Step, Effects]:
+def _bound(chip: Chip, lanes: int, encoded: bytes) -> tuple[Step, Effects]:
     """Kernels share most of their instructions, so each is decoded and bound once."""
-    instruction = decode(encoded, 0, chip)
+    instruction = decode(encoded, 0, chip, lanes)
+    return step_of(instruction), effects_of(instruction)
+
+
+def step_of(instruction: Instruction) -> Step:
     if instruction.opcode.bind is None:
-        raise UnknownInstructionError(instruction.opcode.name)
-    return instruction.opcode.bind(instruction), effects_of(instruction)
+        raise UnknownInstructionError(instruction.opcode.mnemonic)
+    first = instruction.opcode.bind(instruction)
+    if not instruction.partner:
+        return first
+    second, code = step_of(instruction.partner), instruction.results[0].code
+
+    def together(waves: Waves) -> None:
+        """Both read their sources before either writes. They never have the same result."""
+        old = waves.registers[code]
+        first(waves)
+        new, waves.registers[code] = waves.registers[code], old
+        second(waves)
+        waves.registers[code] = new
+
+    return together

@@ -1,6 +1,6 @@
 """The address spaces that a kernel loads from and stores to: global memory, LDS and scratch.
 
-Addresses are int64 arrays that broadcast to [waves, 64]. Data is a list of uint32 arrays, one for each register.
+Addresses are int64 arrays that broadcast to [waves, lanes]. Data is a list of uint32 arrays, one for each register.
 """
 
 from abc import ABC, abstractmethod
@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .chips import LANES
 from .errors import KernelFaultError
 from .memory import POISON, DeviceMemory, Saved
 from .waves import LANE_IDS, Waves
@@ -76,7 +75,7 @@ class Space(ABC):
         if size <= 4:
             values = waves.spread(data[0].astype(items.dtype, copy=False))
         else:
-            words = np.empty((len(waves), LANES, len(data)), np.uint32)
+            words = np.empty((len(waves), waves.width, len(data)), np.uint32)
             for index, word in enumerate(data):
                 words[..., index] = word
             values = words.view(items.dtype)[..., 0]
@@ -171,11 +170,9 @@ class LocalSpace(SlicedSpace):
 class ScratchSpace(SlicedSpace):
     """Each lane's private memory."""
 
-    def __init__(self, waves: int, size: int) -> None:
-        super().__init__(waves * LANES, size)
-
     def positions(self, waves: Waves, addresses: np.ndarray, active: Active, size: int, access: str) -> np.ndarray:
-        return self._within(addresses, active, size, access, "scratch") + self._starts(waves.ids * LANES + LANE_IDS)
+        owners = waves.ids * waves.width + LANE_IDS[waves.width]
+        return self._within(addresses, active, size, access, "scratch") + self._starts(owners)
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """The machine state: a group of waves that share a program counter.
 
-A register is a uint32 array that broadcasts to [waves, 64], or to [waves, 1] if it is scalar. An axis has length 1
+A register is a uint32 array that broadcasts to [waves, lanes], or to [waves, 1] if it is scalar. An axis has length 1
 while the value is known to be the same along it. Arrays are replaced and never changed, so registers can share them.
 """
 
@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .chips import LANES
 from .floats import Mode
 from .instruction import EXEC, FIRST_VGPR
 from .memory import POISON
@@ -20,11 +19,9 @@ if TYPE_CHECKING:
     from .hazards.scoreboard import Scoreboard
     from .spaces import Spaces
 
-SCC = 253
-"""Where the scalar condition code is kept among the registers, as 0 or 1."""
-
-LANE_IDS = np.arange(LANES, dtype=np.uint32)[None]
-_EVERY_LANE = np.ones((1, LANES), bool)
+LANE_IDS = {width: np.arange(width, dtype=np.uint32)[None] for width in (32, 64)}
+"""By the size of a wave."""
+_EVERY_LANE = {width: np.ones((1, width), bool) for width in LANE_IDS}
 
 
 def uniform(number: int) -> np.ndarray:
@@ -50,6 +47,8 @@ class Waves:
     mode: Mode
     pc: int
     """While a step runs, the address of the instruction after it."""
+    width: int = 64
+    """How many lanes each has."""
     scoreboard: "Scoreboard | None" = None
     """None in a run that is not checked."""
     laps: int = 0
@@ -67,7 +66,7 @@ class Waves:
 
     @property
     def lanes(self) -> np.ndarray:
-        return _EVERY_LANE if self.active is None else self.active
+        return _EVERY_LANE[self.width] if self.active is None else self.active
 
     def note_exec(self) -> None:
         """To be called after each write of EXEC."""
@@ -75,12 +74,14 @@ class Waves:
         self.active = None if b"\0" not in lanes.tobytes() else lanes
 
     def mask(self, code: int) -> np.ndarray:
-        return unpack_lanes(self.registers[code], self.registers[code + 1])
+        return unpack_lanes(self.registers[code], self.registers[code + 1] if self.width == 64 else None)
 
     def set_mask(self, code: int, lanes: np.ndarray) -> None:
         """Lanes that are off get 0."""
-        words = np.packbits(lanes & self.lanes, axis=None, bitorder="little").view(np.uint32).reshape(-1, 2)
-        self.registers[code], self.registers[code + 1] = words[:, :1], words[:, 1:]
+        words = np.packbits(lanes & self.lanes, axis=1, bitorder="little").view(np.uint32)
+        self.registers[code] = words[:, :1]
+        if self.width == 64:
+            self.registers[code + 1] = words[:, 1:]
         if code == EXEC:
             self.note_exec()
 
@@ -89,8 +90,8 @@ class Waves:
         self.registers[code] = bits if self.active is None else np.where(self.active, bits, self.registers[code])
 
     def spread(self, value: np.ndarray) -> np.ndarray:
-        """The same value with the shape [waves, 64]."""
-        shape = (len(self.ids), LANES)
+        """The same value with the shape [waves, lanes]."""
+        shape = (len(self.ids), self.width)
         if value.shape == shape:
             return value
         result = np.empty(shape, value.dtype)
@@ -112,16 +113,19 @@ class Waves:
             if len(mine) == len(theirs) == 1 and (mine is theirs or mine.tobytes() == theirs.tobytes()):
                 registers[code] = mine
             else:
-                registers[code] = np.empty((count + len(other), LANES if code >= FIRST_VGPR else 1), np.uint32)
+                registers[code] = np.empty((count + len(other), self.width if code >= FIRST_VGPR else 1), np.uint32)
                 registers[code][:count], registers[code][count:] = mine, theirs
         ids = np.concatenate([self.ids, other.ids])
         scoreboard = self.scoreboard and other.scoreboard and self.scoreboard.joined(self, other.scoreboard, other)
         return replace(self, ids=ids, registers=registers, scoreboard=scoreboard, laps=max(self.laps, other.laps))
 
 
-def unpack_lanes(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    words = np.empty((max(len(low), len(high)), 2), np.uint32)
-    words[:, :1], words[:, 1:] = low, high
+def unpack_lanes(low: np.ndarray, high: np.ndarray | None) -> np.ndarray:
+    if high is None:
+        words = np.ascontiguousarray(low)
+    else:
+        words = np.empty((max(len(low), len(high)), 2), np.uint32)
+        words[:, :1], words[:, 1:] = low, high
     return np.unpackbits(words.view(np.uint8), axis=1, bitorder="little").view(bool)
 
 

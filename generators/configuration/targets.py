@@ -55,7 +55,7 @@ TARGETS = {
         Target("sapphirerapids", Family.CPU, "sapphirerapids", "x86_64"),
         Target("aarch64", Family.CPU, "generic", "aarch64", _AARCH64_VARIANTS),
         *(
-            Target(chip, Family.ROCM, chip, is_emulated_gpu=chip.startswith("gfx9"), lacks_formats=lacking)
+            Target(chip, Family.ROCM, chip, is_emulated_gpu=True, lacks_formats=lacking)
             for chip, lacking in _LACKING.items()
         ),
         *(Target(chip, Family.CUDA, chip) for chip in ("sm_80", "sm_89", "sm_90")),

@@ -23,14 +23,14 @@ _KERNEL = """
 .type k,@function
 k:
     s_load_dwordx2 s[4:5], s[0:1], 0
-    v_lshl_add_u32 v1, s2, 7, v0
+    v_lshl_add_u32 v1, {workgroup}, 7, v0
     v_lshlrev_b32 v1, 5, v1
-    s_waitcnt lgkmcnt(0)
+    {wait}
     global_load_dwordx4 v[8:11], v1, s[4:5]
     global_load_dwordx4 v[12:15], v1, s[4:5] offset:16
-    s_waitcnt vmcnt(0)
+    {wait}
     {body}
-    s_waitcnt vmcnt(0) lgkmcnt(0)
+    {wait}
     global_store_dwordx4 v1, v[8:11], s[4:5]
     global_store_dwordx4 v1, v[12:15], s[4:5] offset:16
     s_endpgm
@@ -41,7 +41,7 @@ k:
     .amdhsa_user_sgpr_kernarg_segment_ptr 1
     .amdhsa_next_free_vgpr 32
     .amdhsa_next_free_sgpr 32
-    .amdhsa_accum_offset 32
+    {setting}
     .amdhsa_float_denorm_mode_32 3
     .amdhsa_group_segment_fixed_size {lds_bytes}
     .amdhsa_fp16_overflow {fp16_overflow}
@@ -49,17 +49,22 @@ k:
 .amdgpu_metadata
 amdhsa.version: [1, 2]
 amdhsa.kernels:
-  - {{.name: k, .symbol: k.kd, .kernarg_segment_size: 8, .kernarg_segment_align: 8, .wavefront_size: 64,
+  - {{.name: k, .symbol: k.kd, .kernarg_segment_size: 8, .kernarg_segment_align: 8, .wavefront_size: {lanes},
      .group_segment_fixed_size: {lds_bytes}, .private_segment_fixed_size: 0, .sgpr_count: 32, .vgpr_count: 32,
      .max_flat_workgroup_size: 256, .args: [{{.offset: 0, .size: 8, .value_kind: global_buffer}}]}}
 .end_amdgpu_metadata
 """
 
 
-def assembled(body, chip="gfx942", lds_bytes=0, fp16_overflow=0, features=""):
+def assembled(body, chip="gfx942", lds_bytes=0, fp16_overflow=0, features="", lanes=64):
     if not (assembler := shutil.which("llvm-mc-19")):
         pytest.skip("needs llvm-mc-19 on PATH")
-    text = _KERNEL.format(body=body, lds_bytes=lds_bytes, fp16_overflow=fp16_overflow)
+    own = {"workgroup": "s2", "wait": "s_waitcnt vmcnt(0) lgkmcnt(0)", "setting": ".amdhsa_accum_offset 32"}
+    if chip.startswith("gfx1"):
+        own["setting"], features = f".amdhsa_wavefront_size32 {int(lanes == 32)}", f"+wavefrontsize{lanes}"
+    if chip == "gfx1201":
+        own |= {"workgroup": "ttmp9", "wait": "s_wait_loadcnt_dscnt 0\n s_wait_kmcnt 0"}
+    text = _KERNEL.format(body=body, lds_bytes=lds_bytes, fp16_overflow=fp16_overflow, lanes=lanes, **own)
     options = ["-triple=amdgcn-amd-amdhsa", f"-mcpu={chip}", f"-mattr={features}", "-filetype=obj"]
     linker = build_named(None).executable.with_name("iree-lld")
     with tempfile.TemporaryDirectory() as folder:

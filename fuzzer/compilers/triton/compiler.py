@@ -25,6 +25,7 @@ from ....generators.printers.torch_import import has_torch, load_torch
 from ...devices.device import NoDevice
 from ...devices.hardware import lack_of_hardware
 from ...devices.planned import PlannedDevice
+from ...emulator.chips import Chip
 from ...processes.limits import Limits
 from ..experiments import Inquest
 from ..library import Library
@@ -42,7 +43,7 @@ _CONSTANTS: dict[str, Sequence[object]] = {
 }
 # Others, such as TRITON_OVERRIDE_DIR, would let a stored case load code.
 _KNOB = re.compile(r"(TRITON_HIP|AMDGCN)_\w+|DISABLE_(LLVM_OPT|MMA_V3|PTXAS_OPT)")
-_SHARED_KIB = {"gfx90a": 64, "gfx942": 64, "gfx950": 160, "sm_80": 163, "sm_89": 99, "sm_90": 227}
+_SHARED_KIB = {"sm_80": 163, "sm_89": 99, "sm_90": 227}
 
 
 def _lend_a_linker() -> None:
@@ -130,15 +131,20 @@ class TritonCompiler(ScriptCompiler):
         hints = (
             [] if given.pop(NO_HINTS[2:], False) else [["tt.divisibility", 16], *[["tt.pointer_range", 32]] * is_amd]
         )
+        if is_amd:
+            architecture = Chip[chip.upper()].architecture
+            target, shared_bytes = ("hip", chip, architecture.wave_sizes[0]), architecture.lds_bytes
+        else:
+            target, shared_bytes = ("cuda", int(chip.removeprefix("sm_")), 32), _SHARED_KIB[chip] << 10
         driver = driver_beside(
             __file__,
             ("json", "math", "os", "pathlib", "tempfile", "torch"),
-            TARGET=("hip", chip, 64) if is_amd else ("cuda", int(chip.removeprefix("sm_")), 32),
+            TARGET=target,
             OPTIONS={"enable_fp_fusion": True} | {name: value for name, value in given.items() if not name.isupper()},
             CONSTANTS={name: value for name, value in given.items() if name in _CONSTANTS},
             ENVIRONMENT={name: str(value) for name, value in given.items() if _KNOB.fullmatch(name)},
             HINTS=hints,
-            SHARED_BYTES=_SHARED_KIB[chip] << 10,
+            SHARED_BYTES=shared_bytes,
         )
         return driver + self.experiment
 

@@ -62,7 +62,7 @@ _VARIATIONS = (
     Variation((NO_FUSION,), 25),
     Variation((_TF32,), 15, _has_tf32),
     Variation(flag_values("--waves_per_eu", "1", "2", "4"), 20, _ON_AMD),
-    Variation(flag_values("--matrix_instr_nonkdim", "16", "32"), 35, _ON_AMD),
+    Variation(flag_values("--matrix_instr_nonkdim", "16", "32"), 35, lambda target: target.chip.startswith("gfx9")),
     Variation(("--kpack=2",), 25, lambda target: target.chip in ("gfx90a", "gfx942")),
     Variation(("--allow_flush_denorm",), 5, _ON_AMD),
     Variation(flag_values("--AMDGCN_USE_BUFFER_OPS", "0", "1"), 20, _ON_AMD),
@@ -118,7 +118,7 @@ _GRANTS = (
 
 TRITON_PROFILE = Profile(
     "Triton",
-    tuple(TARGETS[name] for name in ("gfx942", "gfx950", "gfx90a", "sm_90", "sm_89", "sm_80")),
+    tuple(TARGETS[name] for name in ("gfx942", "gfx950", "gfx90a", "gfx1100", "gfx1201", "sm_90", "sm_89", "sm_80")),
     (TRITON,),
     _GRANTS,
     _budgets,
@@ -132,5 +132,8 @@ TRITON_PROFILE = Profile(
     python_module="triton",
     matrix_use=_matrix_use,
     # As in Triton's own test_conversions.py. For sm_80 it claims no right cast to fp8.
-    lacking_formats={**dict.fromkeys(("gfx90a", "sm_89", "sm_90"), (F8E4M3FNUZ, F8E5M2FNUZ)), "sm_80": FP8},
+    lacking_formats={
+        **dict.fromkeys(("gfx90a", "gfx1100", "gfx1201", "sm_89", "sm_90"), (F8E4M3FNUZ, F8E5M2FNUZ)),
+        "sm_80": FP8,
+    },
 )

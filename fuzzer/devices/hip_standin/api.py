@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ...emulator.chips import LDS_BYTES, MAX_WORKGROUP_LANES, Chip
+from ...emulator.chips import MAX_WORKGROUP_LANES, Chip
 from ...emulator.code_object import CodeObject, Kernel
 from ...emulator.errors import UnknownInstructionError
 from ...emulator.launch import Launch, launch
@@ -175,7 +175,7 @@ class HipStandIn:
     def _device_attribute(self, out: int, which: int, *_: int) -> None:
         """Any other attribute is 0, so there are no memory pools and no managed memory."""
         limits = dict.fromkeys(_MAX_BLOCK_DIMS, MAX_WORKGROUP_LANES)
-        limits[_MAX_SHARED_MEMORY_PER_BLOCK] = LDS_BYTES[self.chip] if self.chip else 0
+        limits[_MAX_SHARED_MEMORY_PER_BLOCK] = self.chip.architecture.lds_bytes if self.chip else 0
         _put_int(out, limits.get(which & _LOW_HALF, 0))
 
     def _function_attribute(self, out: int, which: int, function: int, *_: int) -> None:

@@ -1,37 +1,29 @@
-"""The instruction set, as one table for each family. A new instruction is one row.
+"""What each instruction means, as one table for each family. All chips share them.
 
-Unless a family names another source, opcodes come from AMD's machine-readable ISA, and meanings from the pseudo-code
-of its CDNA4 reference guide.
+Unless a family names another source, meanings come from the pseudo-code of AMD's reference guides for CDNA4, RDNA3 and
+RDNA4.
 """
 
 from . import (
     control,
     conversions,
     cross_lane,
+    dots,
     indexing,
     local_memory,
-    matrix,
+    mfma,
     packed,
     scalar_alu,
     vector_compare,
     vector_float,
     vector_integer,
     vector_memory,
+    wmma,
 )
 from .modes import obeying_modes
 
 _FAMILIES = (
-    control,
-    indexing,
-    scalar_alu,
-    vector_integer,
-    vector_float,
-    vector_compare,
-    conversions,
-    packed,
-    cross_lane,
-    matrix,
-    local_memory,
-    vector_memory,
+    *(control, indexing, scalar_alu, vector_integer, vector_float, vector_compare, conversions, packed, dots),
+    *(cross_lane, mfma, wmma, local_memory, vector_memory),
 )
-OPCODES = tuple(obeying_modes(row) for family in _FAMILIES for row in family.ROWS)
+MEANINGS = tuple(obeying_modes(row) for family in _FAMILIES for row in family.ROWS)

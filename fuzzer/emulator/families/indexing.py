@@ -1,7 +1,7 @@
 """Indexed registers: while MODE.GPR_IDX_EN is set, M0 moves the vector registers that an ALU instruction names.
 
 LLVM uses this for an element of a vector at a position that is not constant. M0[7:0] is the distance, and M0[15:12]
-says which operands move. Source: "VGPR Indexing" in AMD's ISA guides.
+says which operands move. RDNA has moves of their own for it. Source: "VGPR Indexing" in AMD's ISA guides.
 """
 
 from collections.abc import Callable
@@ -10,9 +10,10 @@ from functools import cache, partial
 import numpy as np
 
 from ..floats import GPR_IDX_EN, mode_of
-from ..instruction import FIRST_AGPR, FIRST_VGPR, M0, Encoding, Instruction, Opcode, Operand, Trait
-from ..operands import Reader, word_reader
+from ..instruction import FIRST_AGPR, FIRST_VGPR, M0, VCC, Instruction, Meaning, Operand, Trait
+from ..operands import Reader, scalar_writer, value_reader, word_reader
 from ..waves import Step, Waves, uniform
+from . import lanewise
 
 _DISTANCE, _OPERANDS = 0xFF, 0xF000
 _RESULT = 3
@@ -87,11 +88,38 @@ def _bind_control(fields: int, turns_on: bool | None, instruction: Instruction) 
     return step
 
 
+def _bind_relative(chosen: int, instruction: Instruction) -> Step:
+    return _bind_moving(partial(lanewise.bind, lambda a: a), instruction, chosen)
+
+
+def _bind_scalar_relative(moves_result: bool, instruction: Instruction) -> Step:
+    def step(waves: Waves) -> None:
+        if ((distances := waves.registers[M0]) != distances[0]).any():
+            raise instruction.unknown("a distance that differs between waves")
+        source, result, distance = instruction.sources[0], instruction.results[0], int(distances[0, 0])
+        moved = result if moves_result else source
+        if moved.code + distance + moved.type.registers > VCC:
+            raise instruction.unknown("a distance past the last register")
+        moved = moved._replace(code=moved.code + distance)
+        scalar_writer(moved if moves_result else result)(waves, value_reader(source if moves_result else moved)(waves))
+
+    return step
+
+
 _TURN_ON = partial(_bind_control, _DISTANCE | _OPERANDS, True)
 
 ROWS = [
-    Opcode(Encoding.SOPC, 17, "s_set_gpr_idx_on", ": u32", _TURN_ON, Trait.INDEX_MODE),
-    Opcode(Encoding.SOP1, 50, "s_set_gpr_idx_idx", ": u32", partial(_bind_control, _DISTANCE, None)),
-    Opcode(Encoding.SOPP, 28, "s_set_gpr_idx_off", ":", partial(_bind_control, 0, False)),
-    Opcode(Encoding.SOPP, 29, "s_set_gpr_idx_mode", ":", partial(_bind_control, _OPERANDS, None), Trait.INDEX_MODE),
+    *(
+        Meaning(f"v_movrel{name}_b32", "u32: u32", partial(_bind_relative, chosen))
+        for name, chosen in (("s", 1), ("d", 1 << _RESULT), ("sd", 1 | 1 << _RESULT))
+    ),
+    *(
+        Meaning(f"s_movrel{name}_b{width}", f"u{width}: u{width}", partial(_bind_scalar_relative, name == "d"))
+        for name in "sd"
+        for width in (32, 64)
+    ),
+    Meaning("s_set_gpr_idx_on", ": u32", _TURN_ON, Trait.INDEX_MODE),
+    Meaning("s_set_gpr_idx_idx", ": u32", partial(_bind_control, _DISTANCE, None)),
+    Meaning("s_set_gpr_idx_off", ":", partial(_bind_control, 0, False)),
+    Meaning("s_set_gpr_idx_mode", ":", partial(_bind_control, _OPERANDS, None), Trait.INDEX_MODE),
 ]

@@ -6,7 +6,7 @@ subnormal modes and EXEC. A row can ask for these implicit inputs:
 - `result`: the destination's old value
 - `mode`: the wave's `Mode`
 - `vcc`: that mask
-- `op_sel`, `immediate`: those fields, which the function then interprets itself
+- `op_sel`, `immediate`, `lanes`: those fields, which the function then interprets itself
 """
 
 from collections.abc import Callable
@@ -17,14 +17,13 @@ import numpy as np
 
 from .. import floats
 from ..chips import ALL_CHIPS, Chip
-from ..instruction import EXEC, TYPES, VCC, Encoding, Instruction, Opcode, Operand, Trait
-from ..operands import U16, U32, Reader, Writer, is_register, split_words, value_reader, word_reader
+from ..instruction import EXEC, FIRST_VGPR, NULL, SCC, VCC, Instruction, Meaning, Operand, Trait
+from ..operands import U16, U32, Reader, Writer, is_register, scalar_writer, split_words, value_reader, word_reader
 from ..waves import Step, Waves
 from .dpp import dpp_lanes, dpp_reader
 from .rounding import under_rare_mode
 
 Compute = Callable[..., Any]
-VOP1, VOP2, VOPC, VOP3 = Encoding.VOP1, Encoding.VOP2, Encoding.VOPC, Encoding.VOP3
 
 # The first bit and the width of each SDWA select.
 _SELECTS = ((0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32))
@@ -34,15 +33,9 @@ _OMOD_FACTORS = (1.0, 2.0, 4.0, 0.5)
 
 
 def row(
-    encoding: Encoding,
-    number: int,
-    name: str,
-    signature: str,
-    compute: Compute | None,
-    traits: Trait = Trait.NONE,
-    chips: tuple[Chip, ...] = ALL_CHIPS,
-) -> Opcode:
-    return Opcode(encoding, number, f"v_{name}", signature, compute and partial(bind, compute), traits, chips)
+    name: str, signature: str, compute: Compute | None, traits: Trait = Trait.NONE, chips: tuple[Chip, ...] = ALL_CHIPS
+) -> Meaning:
+    return Meaning(f"v_{name}", signature, compute and partial(bind, compute), traits, chips)
 
 
 def swapped(compute: Compute) -> Compute:
@@ -79,12 +72,14 @@ def _step(compute: Compute, readers: list[Reader], writers: list[Writer]) -> Ste
 
 def _with_dpp_lanes(step: Step, instruction: Instruction) -> Step:
     """DPP turns some lanes off, so those get their old value back."""
-    result, *others = instruction.results
-    if others or any(each.type.registers > 1 for each in (result, instruction.sources[0])):
+    (result, *others), written = instruction.results, dpp_lanes(instruction)
+    if instruction.sources[0].type.registers > 1:
         raise instruction.unknown("dpp")
-    written, code = dpp_lanes(instruction), result.code
     if written is None:
         return step
+    if others or result.type.is_mask or result.type.registers > 1:
+        raise instruction.unknown("dpp")
+    code = result.code
 
     def masked(waves: Waves) -> None:
         old = waves.registers[code]
@@ -104,21 +99,20 @@ def saturating(compute: Compute, instruction: Instruction) -> Compute:
 
 def _source(instruction: Instruction, at: int) -> Reader:
     operand, sdwa = instruction.sources[at], instruction.sdwa
-    if instruction.dpp and at == 0:
-        return value_reader(operand, dpp_reader(instruction))
+    moved = dpp_reader(instruction) if instruction.dpp and at == 0 else None
     if sdwa and at < len(sdwa.source_selects) and sdwa.source_selects[at] != _WHOLE:
         if sdwa.source_selects[at] > _WHOLE:
             raise instruction.unknown("a reserved select")
         return value_reader(operand, _selected(operand, sdwa.source_selects[at]))
     if Trait.OP_SEL in instruction.opcode.traits and instruction.op_sel >> at & 1:
-        if operand.type.dtype.itemsize != 2 or not is_register(operand.code):
+        if not operand.type.is_half or not is_register(operand.code):
             raise instruction.unknown("op_sel")
-        return value_reader(operand, _selected(operand, _HIGH_HALF))
-    return value_reader(operand)
+        return value_reader(operand, _selected(operand, _HIGH_HALF, moved))
+    return value_reader(operand, moved)
 
 
-def _selected(operand: Operand, select: int) -> Reader:
-    read, (start, width) = word_reader(operand), _SELECTS[select]
+def _selected(operand: Operand, select: int, word: Reader | None = None) -> Reader:
+    read, (start, width) = word or word_reader(operand), _SELECTS[select]
     if operand.sext:
         return lambda waves: (read(waves).view(np.int32) << (32 - start - width) >> (32 - width)).view(U32)
     return lambda waves: read(waves) >> start & ((1 << width) - 1)
@@ -128,7 +122,9 @@ def _implicit(instruction: Instruction, name: str) -> Callable[[Waves], Any]:
     if name == "result":
         if instruction.sdwa:
             raise instruction.unknown("sdwa")
-        return value_reader(instruction.results[0])
+        result = instruction.results[0]
+        is_high = result.type.is_half and instruction.op_sel & 8
+        return value_reader(result, _selected(result, _HIGH_HALF) if is_high else None)
     if name == "mode":
         return lambda waves: waves.mode
     if name == "vcc":
@@ -139,8 +135,8 @@ def _implicit(instruction: Instruction, name: str) -> Callable[[Waves], Any]:
 
 def _writer(instruction: Instruction, result: Operand) -> Writer:
     code, dtype = result.code, result.type.dtype
-    if result.type is TYPES["mask"]:
-        return _mask_writer(code, instruction.opcode.name.startswith("v_cmpx"))
+    if result.type.is_mask:
+        return _mask_writer(code, instruction.opcode.name.startswith("v_cmpx") and code != EXEC)
     if instruction.omod and dtype.kind != "f":
         raise instruction.unknown("omod")
     select, unused = (instruction.sdwa.result_select, instruction.sdwa.unused) if instruction.sdwa else (_WHOLE, _PAD)
@@ -178,7 +174,10 @@ def _mask_writer(code: int, sets_exec: bool) -> Writer:
         if sets_exec:
             waves.set_mask(EXEC, lanes)
 
-    return write
+    def write_condition(waves: Waves, holds: np.ndarray) -> None:
+        waves.registers[SCC] = holds.astype(U32)
+
+    return {SCC: write_condition, NULL: lambda waves, lanes: None}.get(code, write)
 
 
 def _bits_writer(result: Operand) -> Writer:
@@ -189,6 +188,9 @@ def _bits_writer(result: Operand) -> Writer:
         waves.write(code, low)
         waves.write(code + 1, high)
 
+    if code < FIRST_VGPR:
+        write_scalar = scalar_writer(result)
+        return lambda waves, value: write_scalar(waves, floats.bits_of(value))
     if size == 2:
         # Without op_sel, the top half becomes zero: LLVM's GCNSubtarget::zeroesHigh16BitsOfDest.
         return lambda waves, value: waves.write(code, value.view(U16).astype(U32))

@@ -1,18 +1,16 @@
 """Loads, stores and atomics in LDS."""
 
+import itertools
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from ..chips import ALL_CHIPS, LANES, ONLY_GFX950, SINCE_GFX942, Chip
-from ..instruction import Encoding, Instruction, Opcode, Trait
-from ..operands import U32, Reader, word_reader
+from ..instruction import Instruction, Meaning, Trait
+from ..operands import Reader, word_reader
 from ..waves import Step, Waves
 from . import transfers
 from .transfers import Atomic, Shape, Update
-
-DS = Encoding.DS
 
 
 def _address(instruction: Instruction, offset: int) -> Reader:
@@ -49,16 +47,13 @@ def _bind_write(shape: Shape, stride: int | None, instruction: Instruction) -> S
 
 
 def _bind_transposed(size: int, instruction: Instruction) -> Step:
-    """Each 16 lanes load a matrix of 16 columns by rows, 8 bytes a lane, and each lane gets one column."""
     address = _address(instruction, instruction.address.offset)
 
     def step(waves: Waves) -> None:
         if waves.active is not None:
             raise instruction.unknown("lanes that are off")
-        loaded = np.stack([waves.spread(each) for each in waves.spaces.lds.load(waves, address(waves), None, 8)], -1)
-        columns = loaded.view(f"u{size}").reshape(len(waves), LANES // 16, 8 // size, 16).swapaxes(2, 3)
-        words = np.ascontiguousarray(columns).view(U32).reshape(len(waves), LANES, 2)
-        Shape(8).to_registers(waves, instruction.results[0], [words[..., 0], words[..., 1]])
+        loaded = waves.spaces.lds.load(waves, address(waves), None, 8)
+        Shape(8).to_registers(waves, instruction.results[0], transfers.transposed(waves, loaded, size, 16))
 
     return step
 
@@ -68,70 +63,62 @@ def _bind_atomic(atomic: Atomic, instruction: Instruction) -> Step:
     return lambda waves: atomic.apply(waves, instruction, waves.spaces.lds, address(waves), waves.active)
 
 
-def _one_address_rows() -> Iterator[Opcode]:
-    for (number, name), _, shape in transfers.LOADS:
-        yield Opcode(DS, number, f"ds_read_{name}", f"{shape.type}:", partial(_bind_read, shape, None))
-    for (number, name), _, shape in transfers.STORES:
-        yield Opcode(DS, number, f"ds_write_{name}", f": {shape.type}", partial(_bind_write, shape, None))
+def _one_address_rows() -> Iterator[Meaning]:
+    for name, _, shape, chips in transfers.LOADS:
+        yield Meaning(f"ds_read_{name}", f"{shape.type}:", partial(_bind_read, shape, None), chips=chips)
+    for name, _, shape in transfers.STORES:
+        yield Meaning(f"ds_write_{name}", f": {shape.type}", partial(_bind_write, shape, None))
 
 
-def _two_address_rows() -> Iterator[Opcode]:
-    for shape, read, write in ((Shape(4), 55, 14), (Shape(8), 119, 78)):
-        for at, (infix, stride) in enumerate((("2", shape.size), ("2st64", 64 * shape.size))):
+def _two_address_rows() -> Iterator[Meaning]:
+    for shape in (Shape(4), Shape(8)):
+        for infix, stride in (("2", shape.size), ("2st64", 64 * shape.size)):
             of, traits = shape.type, Trait.TWO_OFFSETS
-            bind_read, bind_write = partial(_bind_read, shape, stride), partial(_bind_write, shape, stride)
-            yield Opcode(DS, read + at, f"ds_read{infix}_{of}", f"b{16 * shape.size}:", bind_read, traits)
-            yield Opcode(DS, write + at, f"ds_write{infix}_{of}", f": {of} {of}", bind_write, traits)
+            yield Meaning(f"ds_read{infix}_{of}", f"b{16 * shape.size}:", partial(_bind_read, shape, stride), traits)
+            yield Meaning(f"ds_write{infix}_{of}", f": {of} {of}", partial(_bind_write, shape, stride), traits)
 
 
-def _atomic(
-    numbers: tuple[int | None, int], name: str, of: str, atomic: Atomic, chips: tuple[Chip, ...] = ALL_CHIPS
-) -> Iterator[Opcode]:
-    """The second opcode returns the old value."""
+def _atomic(name: str, of: str, atomic: Atomic) -> Iterator[Meaning]:
     word, bind = f"b{8 * atomic.size}", partial(_bind_atomic, atomic)
-    sources = f"{word} {word}" if name == "cmpst" else word
-    if numbers[0] is not None:
-        yield Opcode(DS, numbers[0], f"ds_{name}_{of}", f": {sources}", bind, chips=chips)
-    yield Opcode(DS, numbers[1], f"ds_{name}_rtn_{of}", f"{word}: {sources}", bind, chips=chips)
+    sources = f"{word} {word}" if name.startswith("cmp") else word
+    yield Meaning(f"ds_{name}_{of}", f": {sources}", bind)
+    yield Meaning(f"ds_{name}_rtn_{of}", f"{word}: {sources}", bind)
 
 
-_INTEGER_ATOMICS: tuple[tuple[int, str, str, Update], ...] = (
-    (0, "add", "u", np.add),
-    (1, "sub", "u", np.subtract),
-    (2, "rsub", "u", lambda old, data: data - old),
-    (3, "inc", "u", transfers.increment),
-    (4, "dec", "u", transfers.decrement),
-    (5, "min", "i", np.minimum),
-    (6, "max", "i", np.maximum),
-    (7, "min", "u", np.minimum),
-    (8, "max", "u", np.maximum),
-    (9, "and", "b", np.bitwise_and),
-    (10, "or", "b", np.bitwise_or),
-    (11, "xor", "b", np.bitwise_xor),
-    (13, "wrxchg", "b", lambda old, data: data),
-    (16, "cmpst", "b", lambda old, expected, data: np.where(old == expected, data, old)),
+_INTEGER_ATOMICS: tuple[tuple[str, str, Update], ...] = (
+    ("add", "u", np.add),
+    ("sub", "u", np.subtract),
+    ("rsub", "u", lambda old, data: data - old),
+    ("inc", "u", transfers.increment),
+    ("dec", "u", transfers.decrement),
+    ("min", "iu", np.minimum),
+    ("max", "iu", np.maximum),
+    ("and", "b", np.bitwise_and),
+    ("or", "b", np.bitwise_or),
+    ("xor", "b", np.bitwise_xor),
+    ("wrxchg", "b", lambda old, data: data),
+    ("cmpst", "b", lambda old, expected, data: np.where(old == expected, data, old)),
+    ("cmpstore", "b", lambda old, data, expected: np.where(old == expected, data, old)),
 )
 
 
-def _integer_atomics() -> Iterator[Opcode]:
-    for first, size in ((0, 4), (64, 8)):
-        for at, name, kind, update in _INTEGER_ATOMICS:
-            # An exchange that returns nothing is a write.
-            numbers = (None if name == "wrxchg" else first + at, first + at + 32)
-            yield from _atomic(numbers, name, f"{kind}{8 * size}", Atomic(f"{kind.replace('b', 'u')}{size}", update))
+def _integer_atomics() -> Iterator[Meaning]:
+    for (name, kinds, update), size in itertools.product(_INTEGER_ATOMICS, (4, 8)):
+        for kind in kinds:
+            yield from _atomic(name, f"{kind}{8 * size}", Atomic(f"{kind.replace('b', 'u')}{size}", update))
 
 
 ROWS = [
     *_one_address_rows(),
     *_two_address_rows(),
-    Opcode(DS, 224, "ds_read_b64_tr_b4", "b64:", None, chips=ONLY_GFX950),
-    Opcode(DS, 225, "ds_read_b96_tr_b6", "b96:", None, chips=ONLY_GFX950),
-    Opcode(DS, 226, "ds_read_b64_tr_b8", "b64:", partial(_bind_transposed, 1), chips=ONLY_GFX950),
-    Opcode(DS, 227, "ds_read_b64_tr_b16", "b64:", partial(_bind_transposed, 2), chips=ONLY_GFX950),
+    Meaning("ds_read_b64_tr_b4", "b64:", None),
+    Meaning("ds_read_b96_tr_b6", "b96:", None),
+    Meaning("ds_read_b64_tr_b8", "b64:", partial(_bind_transposed, 1)),
+    Meaning("ds_read_b64_tr_b16", "b64:", partial(_bind_transposed, 2)),
     *_integer_atomics(),
-    *_atomic((21, 53), "add", "f32", transfers.ADD_F32),
-    *_atomic((23, 183), "pk_add", "f16", transfers.ADD_F16_PAIRS, SINCE_GFX942),
-    *_atomic((24, 184), "pk_add", "bf16", transfers.ADD_BF16_PAIRS, SINCE_GFX942),
-    Opcode(DS, 18, "ds_min_f32", ": b32", None),
-    Opcode(DS, 19, "ds_max_f32", ": b32", None),
+    *_atomic("add", "f32", transfers.ADD_F32),
+    *_atomic("pk_add", "f16", transfers.ADD_F16_PAIRS),
+    *_atomic("pk_add", "bf16", transfers.ADD_BF16_PAIRS),
+    Meaning("ds_min_f32", ": b32", None),
+    Meaning("ds_max_f32", ": b32", None),
 ]

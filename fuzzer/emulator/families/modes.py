@@ -4,36 +4,29 @@ Those are the rounding modes, FP16_OVFL, GPR_IDX_EN and VSKIP. An instruction is
 meets, so that the usual modes pay for one test only. Source: "Mode register" in AMD's CDNA4 ISA guide.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
 from ..floats import Mode
-from ..instruction import Encoding, Instruction, Opcode, Trait
+from ..instruction import Bind, Instruction, Meaning, Trait
 from ..waves import Jump, Step, Stop, Waves
 from .indexing import bind_indexed
 
-_ALU = (Encoding.VOP1, Encoding.VOP2, Encoding.VOPC, Encoding.VOP3, Encoding.VOP3P)
-_MEMORY = (Encoding.DS, Encoding.FLAT, Encoding.SCRATCH, Encoding.GLOBAL, Encoding.MUBUF)
 
-_Bind = Callable[[Instruction], Step]
-
-
-def obeying_modes(opcode: Opcode) -> Opcode:
-    is_affected = opcode.encoding in _ALU + _MEMORY
-    return replace(opcode, bind=partial(_bind, opcode.bind)) if opcode.bind and is_affected else opcode
+def obeying_modes(row: Meaning) -> Meaning:
+    return replace(row, bind=partial(_bind, row.bind)) if row.bind and not row.name.startswith("s_") else row
 
 
-def _bind(bind: _Bind, instruction: Instruction) -> Step:
+def _bind(bind: Bind, instruction: Instruction) -> Step:
     usual = bind(instruction)
 
     @cache
     def step_for(mode: Mode) -> Step:
         if mode.skips_vectors:
             return lambda waves: None
-        if instruction.opcode.encoding in _MEMORY:
+        if not instruction.opcode.name.startswith("v_"):
             return usual
         bind_alu = partial(_bind_finite, bind) if mode.saturates and Trait.MATRIX in instruction.opcode.traits else bind
         rare = instruction._replace(rare_mode=mode)
@@ -45,7 +38,7 @@ def _bind(bind: _Bind, instruction: Instruction) -> Step:
     return step
 
 
-def _bind_finite(bind: _Bind, instruction: Instruction) -> Step:
+def _bind_finite(bind: Bind, instruction: Instruction) -> Step:
     """FP16_OVFL also limits a matrix instruction's results, and the guides do not say which infinities it spares."""
     multiply, result = bind(instruction), instruction.results[0]
     codes = range(result.code, result.code + result.type.registers) if "_f32_" in instruction.opcode.name else ()

@@ -6,13 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..instruction import EXEC, TYPES, Encoding, Instruction, Opcode, Operand
+from ..instruction import EXEC, SCC, Instruction, Meaning
 from ..operands import U32, Reader, scalar_writer, value_reader
-from ..waves import SCC, Step, Waves, uniform
+from ..waves import Step, Waves, uniform
 from . import bit_tricks as bits
-
-SOP1, SOP2, SOPC, SOPK = Encoding.SOP1, Encoding.SOP2, Encoding.SOPC, Encoding.SOPK
-_EXEC = Operand(EXEC, TYPES["u64"])
 
 
 class _Scc(Enum):
@@ -32,7 +29,7 @@ def _implicit(instruction: Instruction, name: str) -> Reader:
     return lambda waves: value
 
 
-def _row(encoding: Encoding, number: int, name: str, signature: str, compute: Callable[..., Any], scc: _Scc) -> Opcode:
+def _row(name: str, signature: str, compute: Callable[..., Any], scc: _Scc) -> Meaning:
     def bind(instruction: Instruction) -> Step:
         readers = [value_reader(each) for each in instruction.sources]
         readers += [_implicit(instruction, each) for each in instruction.opcode.implicit]
@@ -55,21 +52,20 @@ def _row(encoding: Encoding, number: int, name: str, signature: str, compute: Ca
 
         return keep_scc if scc is _Scc.KEPT else set_scc
 
-    return Opcode(encoding, number, f"s_{name}", signature, bind)
+    return Meaning(f"s_{name}", signature, bind)
 
 
-def _both_widths(
-    encoding: Encoding, number: int, name: str, signature: str, compute: Callable[..., Any], scc: _Scc
-) -> Iterator[Opcode]:
-    """The 64-bit form follows the 32-bit one. `#` stands for the width."""
-    for at, width in enumerate(("32", "64")):
-        yield _row(encoding, number + at, name.replace("#", width), signature.replace("#", width), compute, scc)
+def _both_widths(name: str, signature: str, compute: Callable[..., Any], scc: _Scc) -> Iterator[Meaning]:
+    """`#` stands for the width."""
+    for width in ("32", "64"):
+        yield _row(name.replace("#", width), signature.replace("#", width), compute, scc)
 
 
-def _exec_row(number: int, name: str, compute: Callable[..., np.ndarray], saves_old: bool = True) -> Opcode:
+def _exec_rows(name: str, compute: Callable[..., np.ndarray], saves_old: bool = True) -> Iterator[Meaning]:
     def bind(instruction: Instruction) -> Step:
-        read, read_exec = value_reader(instruction.sources[0]), value_reader(_EXEC)
-        write, write_exec = scalar_writer(instruction.results[0]), scalar_writer(_EXEC)
+        source, result = instruction.sources[0], instruction.results[0]
+        read, read_exec = value_reader(source), value_reader(source._replace(code=EXEC))
+        write, write_exec = scalar_writer(result), scalar_writer(result._replace(code=EXEC))
 
         def step(waves: Waves) -> None:
             old = read_exec(waves)
@@ -80,7 +76,8 @@ def _exec_row(number: int, name: str, compute: Callable[..., np.ndarray], saves_
 
         return step
 
-    return Opcode(SOP1, number, f"s_{name}_b64", "u64: u64", bind)
+    for width in (32, 64):
+        yield Meaning(f"s_{name}_b{width}", f"u{width}: u{width}", bind)
 
 
 def _add_signed(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -130,72 +127,73 @@ _RELATIONS = {
 _KEPT, _NONZERO, _RETURNED = _Scc
 
 
-def _regular_rows() -> Iterator[Opcode]:
-    for at, (name, compute) in enumerate(_LOGIC.items()):
-        yield from _both_widths(SOP2, 12 + 2 * at, f"{name}_b#", "u#: u# u#", compute, _NONZERO)
-        yield _exec_row(32 + at, f"{name}_saveexec", compute)
-    for first, sign in ((0, "i"), (6, "u")):
-        for at, (name, holds) in enumerate(_RELATIONS.items(), start=first):
-            yield _row(SOPC, at, f"cmp_{name}_{sign}32", f": {sign}32 {sign}32", holds, _RETURNED)
-            yield _row(SOPK, 2 + at, f"cmpk_{name}_{sign}32", f": {sign}32 | {sign}16", holds, _RETURNED)
-    for at, sign in enumerate("iu"):
+def _regular_rows() -> Iterator[Meaning]:
+    for name, compute in _LOGIC.items():
+        yield from _both_widths(f"{name}_b#", "u#: u# u#", compute, _NONZERO)
+        yield from _exec_rows(f"{name}_saveexec", compute)
+    for sign in "iu":
+        for name, holds in _RELATIONS.items():
+            yield _row(f"cmp_{name}_{sign}32", f": {sign}32 {sign}32", holds, _RETURNED)
+            yield _row(f"cmpk_{name}_{sign}32", f": {sign}32 | {sign}16", holds, _RETURNED)
         signature = f"{sign}32: {sign}32 {sign}32"
-        yield _row(SOP2, 6 + at, f"min_{sign}32", signature, lambda a, b: (np.minimum(a, b), a < b), _RETURNED)
-        yield _row(SOP2, 8 + at, f"max_{sign}32", signature, lambda a, b: (np.maximum(a, b), a > b), _RETURNED)
-        yield _row(SOP2, 45 - at, f"mul_hi_{sign}32", signature, bits.multiply_high, _KEPT)
-    for number, of in enumerate(("u32", "i32", "u64", "i64"), start=37):
-        yield _row(SOP2, number, f"bfe_{of}", f"{of}: {of} u32", _field, _NONZERO)
+        yield _row(f"min_{sign}32", signature, lambda a, b: (np.minimum(a, b), a < b), _RETURNED)
+        yield _row(f"max_{sign}32", signature, lambda a, b: (np.maximum(a, b), a > b), _RETURNED)
+        yield _row(f"mul_hi_{sign}32", signature, bits.multiply_high, _KEPT)
+        yield from _both_widths(f"bfe_{sign}#", f"{sign}#: {sign}# u32", _field, _NONZERO)
     for count in range(1, 5):
-        yield _row(SOP2, 45 + count, f"lshl{count}_add_u32", "u32: u32 u32", _shift_and_add(count), _RETURNED)
+        yield _row(f"lshl{count}_add_u32", "u32: u32 u32", _shift_and_add(count), _RETURNED)
+    for name, compute in (("add_nc", np.add), ("sub_nc", np.subtract), ("mul", np.multiply)):
+        yield _row(f"{name}_u64", "u64: u64 u64", compute, _KEPT)
 
 
 ROWS = [
     *_regular_rows(),
-    *_both_widths(SOP1, 0, "mov_b#", "u#: u#", lambda a: a, _KEPT),
-    *_both_widths(SOP1, 2, "cmov_b#", "u#: u# | scc result", lambda a, scc, old: np.where(scc, a, old), _KEPT),
-    *_both_widths(SOP1, 4, "not_b#", "u#: u#", np.invert, _NONZERO),
-    *_both_widths(SOP1, 8, "brev_b#", "u#: u#", bits.reverse_bits, _KEPT),
-    *_both_widths(SOP1, 10, "bcnt0_i32_b#", "u32: u#", lambda a: bits.count_ones(~a), _NONZERO),
-    *_both_widths(SOP1, 12, "bcnt1_i32_b#", "u32: u#", bits.count_ones, _NONZERO),
-    *_both_widths(SOP1, 14, "ff0_i32_b#", "u32: u#", lambda a: bits.first_one_from_low(~a), _KEPT),
-    *_both_widths(SOP1, 16, "ff1_i32_b#", "u32: u#", bits.first_one_from_low, _KEPT),
-    *_both_widths(SOP1, 18, "flbit_i32_b#", "u32: u#", bits.first_one_from_high, _KEPT),
-    _row(SOP1, 20, "flbit_i32", "u32: i32", bits.first_one_from_high, _KEPT),
-    _row(SOP1, 21, "flbit_i32_i64", "u32: i64", bits.first_one_from_high, _KEPT),
-    _row(SOP1, 22, "sext_i32_i8", "i32: i32", lambda a: a.astype(np.int8), _KEPT),
-    _row(SOP1, 23, "sext_i32_i16", "i32: i32", lambda a: a.astype(np.int16), _KEPT),
-    *_both_widths(SOP1, 24, "bitset0_b#", "u#: u32 | result", lambda at, old: old & ~_one_at(old, at), _KEPT),
-    *_both_widths(SOP1, 26, "bitset1_b#", "u#: u32 | result", lambda at, old: old | _one_at(old, at), _KEPT),
-    _row(SOP1, 48, "abs_i32", "i32: i32", np.abs, _NONZERO),
-    _exec_row(51, "andn1_saveexec", lambda a, b: ~a & b),
-    _exec_row(52, "orn1_saveexec", lambda a, b: ~a | b),
-    _exec_row(53, "andn1_wrexec", lambda a, b: ~a & b, saves_old=False),
-    _exec_row(54, "andn2_wrexec", lambda a, b: a & ~b, saves_old=False),
-    _row(SOP2, 0, "add_u32", "u32: u32 u32", bits.add_with_carry, _RETURNED),
-    _row(SOP2, 1, "sub_u32", "u32: u32 u32", bits.subtract_with_borrow, _RETURNED),
-    _row(SOP2, 2, "add_i32", "i32: i32 i32", _add_signed, _RETURNED),
-    _row(SOP2, 3, "sub_i32", "i32: i32 i32", _subtract_signed, _RETURNED),
-    _row(SOP2, 4, "addc_u32", "u32: u32 u32 | scc", bits.add_with_carry, _RETURNED),
-    _row(SOP2, 5, "subb_u32", "u32: u32 u32 | scc", bits.subtract_with_borrow, _RETURNED),
-    *_both_widths(SOP2, 10, "cselect_b#", "u#: u# u# | scc", lambda a, b, scc: np.where(scc, a, b), _KEPT),
-    *_both_widths(SOP2, 28, "lshl_b#", "u#: u# u32", bits.shift_left, _NONZERO),
-    *_both_widths(SOP2, 30, "lshr_b#", "u#: u# u32", bits.shift_right, _NONZERO),
-    *_both_widths(SOP2, 32, "ashr_i#", "i#: i# u32", bits.shift_right, _NONZERO),
-    _row(SOP2, 34, "bfm_b32", "u32: u32 u32", bits.bit_mask, _KEPT),
-    _row(SOP2, 35, "bfm_b64", "u64: u32 u32", lambda size, at: bits.bit_mask(size.astype(np.uint64), at), _KEPT),
-    _row(SOP2, 36, "mul_i32", "u32: u32 u32", np.multiply, _KEPT),
-    _row(SOP2, 42, "absdiff_i32", "i32: i32 i32", lambda a, b: np.abs(a - b), _NONZERO),
-    _row(SOP2, 50, "pack_ll_b32_b16", "u32: u32 u32", lambda a, b: a & 0xFFFF | b << 16, _KEPT),
-    _row(SOP2, 51, "pack_lh_b32_b16", "u32: u32 u32", lambda a, b: a & 0xFFFF | b & 0xFFFF0000, _KEPT),
-    _row(SOP2, 52, "pack_hh_b32_b16", "u32: u32 u32", lambda a, b: a >> 16 | b & 0xFFFF0000, _KEPT),
-    _row(SOPC, 12, "bitcmp0_b32", ": u32 u32", lambda a, at: ~bits.shift_right(a, at) & 1, _RETURNED),
-    _row(SOPC, 13, "bitcmp1_b32", ": u32 u32", lambda a, at: bits.shift_right(a, at) & 1, _RETURNED),
-    _row(SOPC, 14, "bitcmp0_b64", ": u64 u32", lambda a, at: ~bits.shift_right(a, at) & 1, _RETURNED),
-    _row(SOPC, 15, "bitcmp1_b64", ": u64 u32", lambda a, at: bits.shift_right(a, at) & 1, _RETURNED),
-    _row(SOPC, 18, "cmp_eq_u64", ": u64 u64", np.equal, _RETURNED),
-    _row(SOPC, 19, "cmp_lg_u64", ": u64 u64", np.not_equal, _RETURNED),
-    _row(SOPK, 0, "movk_i32", "i32: | i16", lambda k: k, _KEPT),
-    _row(SOPK, 1, "cmovk_i32", "i32: | i16 scc result", lambda k, scc, old: np.where(scc, k, old), _KEPT),
-    _row(SOPK, 14, "addk_i32", "i32: | result i16", _add_signed, _RETURNED),
-    _row(SOPK, 15, "mulk_i32", "i32: | result i16", np.multiply, _KEPT),
+    *_both_widths("mov_b#", "u#: u#", lambda a: a, _KEPT),
+    *_both_widths("cmov_b#", "u#: u# | scc result", lambda a, scc, old: np.where(scc, a, old), _KEPT),
+    *_both_widths("not_b#", "u#: u#", np.invert, _NONZERO),
+    *_both_widths("brev_b#", "u#: u#", bits.reverse_bits, _KEPT),
+    *_both_widths("bcnt0_i32_b#", "u32: u#", lambda a: bits.count_ones(~a), _NONZERO),
+    *_both_widths("bcnt1_i32_b#", "u32: u#", bits.count_ones, _NONZERO),
+    *_both_widths("ff0_i32_b#", "u32: u#", lambda a: bits.first_one_from_low(~a), _KEPT),
+    *_both_widths("ff1_i32_b#", "u32: u#", bits.first_one_from_low, _KEPT),
+    *_both_widths("flbit_i32_b#", "u32: u#", bits.first_one_from_high, _KEPT),
+    _row("flbit_i32", "u32: i32", bits.first_one_from_high, _KEPT),
+    _row("flbit_i32_i64", "u32: i64", bits.first_one_from_high, _KEPT),
+    _row("sext_i32_i8", "i32: i32", lambda a: a.astype(np.int8), _KEPT),
+    _row("sext_i32_i16", "i32: i32", lambda a: a.astype(np.int16), _KEPT),
+    *_both_widths("bitset0_b#", "u#: u32 | result", lambda at, old: old & ~_one_at(old, at), _KEPT),
+    *_both_widths("bitset1_b#", "u#: u32 | result", lambda at, old: old | _one_at(old, at), _KEPT),
+    _row("abs_i32", "i32: i32", np.abs, _NONZERO),
+    *_exec_rows("andn1_saveexec", lambda a, b: ~a & b),
+    *_exec_rows("orn1_saveexec", lambda a, b: ~a | b),
+    *_exec_rows("andn1_wrexec", lambda a, b: ~a & b, saves_old=False),
+    *_exec_rows("andn2_wrexec", lambda a, b: a & ~b, saves_old=False),
+    _row("add_u32", "u32: u32 u32", bits.add_with_carry, _RETURNED),
+    _row("sub_u32", "u32: u32 u32", bits.subtract_with_borrow, _RETURNED),
+    _row("add_i32", "i32: i32 i32", _add_signed, _RETURNED),
+    _row("sub_i32", "i32: i32 i32", _subtract_signed, _RETURNED),
+    _row("addc_u32", "u32: u32 u32 | scc", bits.add_with_carry, _RETURNED),
+    _row("subb_u32", "u32: u32 u32 | scc", bits.subtract_with_borrow, _RETURNED),
+    *_both_widths("cselect_b#", "u#: u# u# | scc", lambda a, b, scc: np.where(scc, a, b), _KEPT),
+    *_both_widths("lshl_b#", "u#: u# u32", bits.shift_left, _NONZERO),
+    *_both_widths("lshr_b#", "u#: u# u32", bits.shift_right, _NONZERO),
+    *_both_widths("ashr_i#", "i#: i# u32", bits.shift_right, _NONZERO),
+    _row("bfm_b32", "u32: u32 u32", bits.bit_mask, _KEPT),
+    _row("bfm_b64", "u64: u32 u32", lambda size, at: bits.bit_mask(size.astype(np.uint64), at), _KEPT),
+    _row("mul_i32", "u32: u32 u32", np.multiply, _KEPT),
+    _row("absdiff_i32", "i32: i32 i32", lambda a, b: np.abs(a - b), _NONZERO),
+    _row("pack_ll_b32_b16", "u32: u32 u32", lambda a, b: a & 0xFFFF | b << 16, _KEPT),
+    _row("pack_lh_b32_b16", "u32: u32 u32", lambda a, b: a & 0xFFFF | b & 0xFFFF0000, _KEPT),
+    _row("pack_hh_b32_b16", "u32: u32 u32", lambda a, b: a >> 16 | b & 0xFFFF0000, _KEPT),
+    _row("pack_hl_b32_b16", "u32: u32 u32", lambda a, b: a >> 16 | b << 16, _KEPT),
+    _row("bitcmp0_b32", ": u32 u32", lambda a, at: ~bits.shift_right(a, at) & 1, _RETURNED),
+    _row("bitcmp1_b32", ": u32 u32", lambda a, at: bits.shift_right(a, at) & 1, _RETURNED),
+    _row("bitcmp0_b64", ": u64 u32", lambda a, at: ~bits.shift_right(a, at) & 1, _RETURNED),
+    _row("bitcmp1_b64", ": u64 u32", lambda a, at: bits.shift_right(a, at) & 1, _RETURNED),
+    _row("cmp_eq_u64", ": u64 u64", np.equal, _RETURNED),
+    _row("cmp_lg_u64", ": u64 u64", np.not_equal, _RETURNED),
+    _row("movk_i32", "i32: | i16", lambda k: k, _KEPT),
+    _row("cmovk_i32", "i32: | i16 scc result", lambda k, scc, old: np.where(scc, k, old), _KEPT),
+    _row("addk_i32", "i32: | result i16", _add_signed, _RETURNED),
+    _row("mulk_i32", "i32: | result i16", np.multiply, _KEPT),
 ]

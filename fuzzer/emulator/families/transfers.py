@@ -1,11 +1,12 @@
 """What loads, stores and atomics do once they have their addresses, in any address space."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .. import floats
+from ..chips import ALL_CHIPS, CDNA, RDNA
 from ..instruction import Instruction, Operand
 from ..operands import U32, join_words, split_words
 from ..spaces import Active, Space
@@ -22,7 +23,9 @@ class Shape:
     size: int
     is_signed: bool = False
     half: int | None = None
-    """For the `d16` forms: the half of the register that is used. With SRAM ECC, a load clears the other half."""
+    """For the `d16` forms: the half of the register that is used."""
+    keeps_other_half: bool = False
+    """With SRAM ECC, which CDNA has, a load clears it."""
 
     @property
     def type(self) -> str:
@@ -32,7 +35,8 @@ class Shape:
         if self.is_signed:
             words = [words[0].astype(f"i{self.size}").astype(U32)]
         if self.half is not None:
-            words = [(words[0] & 0xFFFF) << 16 * self.half]
+            other = waves.registers[result.code] & 0xFFFF0000 >> 16 * self.half if self.keeps_other_half else 0
+            words = [(words[0] & 0xFFFF) << 16 * self.half | other]
         for index, word in enumerate(words):
             waves.write(result.code + index, word)
 
@@ -41,33 +45,37 @@ class Shape:
         return [words[0] >> 16] if self.half else words
 
 
-# LDS and vector memory make the same accesses. A row has the opcode and name in LDS, then those in vector memory.
+# LDS and vector memory make the same accesses. A row has the name in LDS, then that in vector memory.
+_WHOLE = (("b32", "dword", Shape(4)), *((f"b{32 * n}", f"dwordx{n}", Shape(4 * n)) for n in (2, 3, 4)))
+_NARROW = (
+    ("u8", "ubyte", Shape(1)),
+    ("i8", "sbyte", Shape(1, is_signed=True)),
+    ("u16", "ushort", Shape(2)),
+    ("i16", "sshort", Shape(2, is_signed=True)),
+)
 LOADS = (
-    ((58, "u8"), (16, "ubyte"), Shape(1)),
-    ((57, "i8"), (17, "sbyte"), Shape(1, is_signed=True)),
-    ((60, "u16"), (18, "ushort"), Shape(2)),
-    ((59, "i16"), (19, "sshort"), Shape(2, is_signed=True)),
-    ((54, "b32"), (20, "dword"), Shape(4)),
-    ((118, "b64"), (21, "dwordx2"), Shape(8)),
-    ((254, "b96"), (22, "dwordx3"), Shape(12)),
-    ((255, "b128"), (23, "dwordx4"), Shape(16)),
-    ((86, "u8_d16"), (32, "ubyte_d16"), Shape(1, half=0)),
-    ((87, "u8_d16_hi"), (33, "ubyte_d16_hi"), Shape(1, half=1)),
-    ((88, "i8_d16"), (34, "sbyte_d16"), Shape(1, is_signed=True, half=0)),
-    ((89, "i8_d16_hi"), (35, "sbyte_d16_hi"), Shape(1, is_signed=True, half=1)),
-    ((90, "u16_d16"), (36, "short_d16"), Shape(2, half=0)),
-    ((91, "u16_d16_hi"), (37, "short_d16_hi"), Shape(2, half=1)),
+    *((*row, ALL_CHIPS) for row in (*_NARROW, *_WHOLE)),
+    *(
+        (in_lds + end, name.replace("ushort", "short") + end, replace(shape, half=half, keeps_other_half=keeps), chips)
+        for in_lds, name, shape in _NARROW[:3]
+        for half, end in enumerate(("_d16", "_d16_hi"))
+        for keeps, chips in ((False, CDNA), (True, RDNA))
+    ),
 )
 STORES = (
-    ((30, "b8"), (24, "byte"), Shape(1)),
-    ((84, "b8_d16_hi"), (25, "byte_d16_hi"), Shape(1, half=1)),
-    ((31, "b16"), (26, "short"), Shape(2)),
-    ((85, "b16_d16_hi"), (27, "short_d16_hi"), Shape(2, half=1)),
-    ((13, "b32"), (28, "dword"), Shape(4)),
-    ((77, "b64"), (29, "dwordx2"), Shape(8)),
-    ((222, "b96"), (30, "dwordx3"), Shape(12)),
-    ((223, "b128"), (31, "dwordx4"), Shape(16)),
+    ("b8", "byte", Shape(1)),
+    ("b8_d16_hi", "byte_d16_hi", Shape(1, half=1)),
+    ("b16", "short", Shape(2)),
+    ("b16_d16_hi", "short_d16_hi", Shape(2, half=1)),
+    *_WHOLE,
 )
+
+
+def transposed(waves: Waves, words: list[np.ndarray], size: int, lanes: int) -> list[np.ndarray]:
+    """So many lanes have loaded a matrix with as many columns, by rows, and each gets one column."""
+    loaded = np.stack([waves.spread(word) for word in words], -1).view(f"u{size}")
+    columns = loaded.reshape(len(waves), waves.width // lanes, -1, lanes).swapaxes(2, 3)
+    return list(np.moveaxis(np.ascontiguousarray(columns).view(U32).reshape(len(waves), waves.width, -1), 2, 0))
 
 
 def words_of(waves: Waves, operand: Operand) -> list[np.ndarray]:

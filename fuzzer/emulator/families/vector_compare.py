@@ -1,15 +1,15 @@
-"""Vector comparisons. Each has a `v_cmpx` form, which writes EXEC too."""
+"""Vector comparisons. Each has a `v_cmpx` form, which writes EXEC. RDNA4 has those on floats in its scalar ALU too."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from .. import floats
-from ..instruction import Opcode
-from .lanewise import VOPC, Compute, row
+from ..instruction import Meaning
+from .lanewise import Compute, row
 
-# In the order of their opcodes.
-_FLOAT_RELATIONS: dict[str, Compute] = {
+_RELATIONS: dict[str, Compute] = {
     "f": lambda a, b: np.zeros((1, 1), bool),
     "lt": np.less,
     "eq": np.equal,
@@ -25,22 +25,8 @@ _FLOAT_RELATIONS: dict[str, Compute] = {
     "nle": lambda a, b: ~(a <= b),
     "neq": np.not_equal,
     "nlt": lambda a, b: ~(a < b),
-    "tru": lambda a, b: np.ones((1, 1), bool),
-}
-_INTEGER_RELATIONS = {
-    name: _FLOAT_RELATIONS[{"ne": "neq", "t": "tru"}.get(name, name)]
-    for name in ("f", "lt", "eq", "le", "gt", "ne", "ge", "t")
-}
-_FIRST_OPCODES = {
-    "f16": 32,
-    "f32": 64,
-    "f64": 96,
-    "i16": 160,
-    "u16": 168,
-    "i32": 192,
-    "u32": 200,
-    "i64": 224,
-    "u64": 232,
+    **dict.fromkeys(("tru", "t"), lambda a, b: np.ones((1, 1), bool)),
+    "ne": np.not_equal,
 }
 
 
@@ -52,14 +38,12 @@ def _in_class(bits: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return classes >> position & 1 != 0
 
 
-def _rows() -> Iterator[Opcode]:
-    for at, prefix in enumerate(("cmp", "cmpx")):
-        for of, first in _FIRST_OPCODES.items():
-            relations = _FLOAT_RELATIONS if of[0] == "f" else _INTEGER_RELATIONS
-            for number, (name, holds) in enumerate(relations.items(), start=first + 16 * at):
-                yield row(VOPC, number, f"{prefix}_{name}_{of}", f"mask: {of} {of}", holds)
-        for number, width in ((16, 32), (18, 64), (20, 16)):
-            yield row(VOPC, number + at, f"{prefix}_class_f{width}", f"mask: raw{width} u32", _in_class)
+def _rows() -> Iterator[Meaning]:
+    """A chip has opcodes for only some of these."""
+    for prefix, width in itertools.product(("cmp", "cmpx"), (16, 32, 64)):
+        for (name, holds), kind in itertools.product(_RELATIONS.items(), "fiu"):
+            yield row(f"{prefix}_{name}_{kind}{width}", f"mask: {kind}{width} {kind}{width}", holds)
+        yield row(f"{prefix}_class_f{width}", f"mask: raw{width} u{min(width, 32)}", _in_class)
 
 
 ROWS = list(_rows())

@@ -9,10 +9,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from .. import floats
-from ..chips import ONLY_GFX90A, ONLY_GFX950, SINCE_GFX942
 from ..floats import Mode, flush, fma, max_number, min_number
-from ..instruction import Opcode, Trait
-from .lanewise import VOP1, VOP2, VOP3, Compute, row, swapped
+from ..instruction import Meaning, Trait
+from .lanewise import Compute, row, swapped
 
 _OP_SEL = Trait.OP_SEL
 _K_SECOND, _K_THIRD = Trait.ONE_FORM | Trait.LITERAL_SECOND, Trait.ONE_FORM | Trait.LITERAL_THIRD
@@ -59,19 +58,18 @@ def _ldexp(x: np.ndarray, power: np.ndarray) -> np.ndarray:
     return floats.convert(np.ldexp(x.astype(np.float64), power.clip(-4096, 4096)), x.dtype.type)
 
 
-def _min3(a: np.ndarray, b: np.ndarray, c: np.ndarray, mode: Mode) -> np.ndarray:
-    return min_number(min_number(a, b, mode), c, mode)
+def _chained(first: Compute, second: Compute) -> Compute:
+    return lambda a, b, c, *mode: second(first(a, b, *mode), c, *mode)
 
 
-def _max3(a: np.ndarray, b: np.ndarray, c: np.ndarray, mode: Mode) -> np.ndarray:
-    return max_number(max_number(a, b, mode), c, mode)
+def _median(least: Compute, greatest: Compute) -> Compute:
+    def compute(a: np.ndarray, b: np.ndarray, c: np.ndarray, *mode: Mode) -> np.ndarray:
+        top = greatest(greatest(a, b, *mode), c, *mode)
+        median = greatest(np.where(top == a, b, a), np.where((top == a) | (top == b), c, b), *mode)
+        has_nan = np.isnan(a) | np.isnan(b) | np.isnan(c)
+        return np.where(has_nan, least(least(a, b, *mode), c, *mode), median) if has_nan.any() else median
 
-
-def _med3(a: np.ndarray, b: np.ndarray, c: np.ndarray, mode: Mode) -> np.ndarray:
-    top = _max3(a, b, c, mode)
-    median = max_number(np.where(top == a, b, a), np.where((top == a) | (top == b), c, b), mode)
-    has_nan = np.isnan(a) | np.isnan(b) | np.isnan(c)
-    return np.where(has_nan, _min3(a, b, c, mode), median) if has_nan.any() else median
+    return compute
 
 
 def _div_scale(x: np.ndarray, denominator: np.ndarray, numerator: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -119,98 +117,74 @@ def _quietly(compute: Compute) -> Compute:
     return lambda x: floats.quiet(compute(x))
 
 
-# A name, its function, and its opcodes for f16, f32 and f64.
-_UNARY: tuple[tuple[str, Compute, int | None, int, int | None], ...] = (
-    ("fract", _quietly(_fraction), 72, 27, 50),
-    ("trunc", _quietly(np.trunc), 70, 28, 23),
-    ("ceil", _quietly(np.ceil), 69, 29, 24),
-    ("rndne", _quietly(np.rint), 71, 30, 25),
-    ("floor", _quietly(np.floor), 68, 31, 26),
-    ("exp", _approximation(np.exp2), 65, 32, None),
-    ("log", _approximation(np.log2), 64, 33, None),
-    ("rcp", _approximation(np.reciprocal), 61, 34, 37),
-    ("rcp_iflag", _approximation(np.reciprocal), None, 35, None),
-    ("rsq", _approximation(lambda x: 1 / np.sqrt(x)), 63, 36, 38),
-    ("sqrt", _approximation(np.sqrt), 62, 39, 40),
-    ("sin", _sine, 73, 41, None),
-    ("cos", _cosine, 74, 42, None),
-    ("frexp_mant", lambda x: np.frexp(x)[0], 66, 52, 49),
-)
-# The same for f16 and f32, which are in VOP2, and f64, which is in VOP3.
-_BINARY: tuple[tuple[str, Compute, int, int, int | None], ...] = (
-    ("add", np.add, 31, 1, 640),
-    ("sub", np.subtract, 32, 2, None),
-    ("subrev", swapped(np.subtract), 33, 3, None),
-    ("mul", np.multiply, 34, 5, 641),
-    ("min", min_number, 46, 10, 642),
-    ("max", max_number, 45, 11, 643),
-)
-
-
-def _regular_rows() -> Iterator[Opcode]:
-    for name, compute, *numbers in _UNARY:
-        for of, number in zip(("f16", "f32", "f64"), numbers, strict=True):
-            if number is not None:
-                yield row(VOP1, number, f"{name}_{of}", f"{of}: {of}", compute)
-    for name, compute, *numbers in _BINARY:
-        for of, number in zip(("f16", "f32", "f64"), numbers, strict=True):
-            if number is not None:
-                signature = f"{of}: {of} {of}" + " | mode" * (name in ("min", "max"))
-                yield row(VOP3 if of == "f64" else VOP2, number, f"{name}_{of}", signature, compute)
-    for at, (name, compute) in enumerate((("min3", _min3), ("max3", _max3), ("med3", _med3))):
-        yield row(VOP3, 464 + 3 * at, f"{name}_f32", "f32: f32 f32 f32 | mode", compute)
-        yield row(VOP3, 500 + 3 * at, f"{name}_f16", "f16: f16 f16 f16 | mode", compute, _OP_SEL)
-
-
-def minimum3(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
-    return floats.minimum(floats.minimum(a, b), c)
-
-
-def maximum3(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
-    return floats.maximum(floats.maximum(a, b), c)
-
-
 def _multiply_legacy(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.where((a == 0) | (b == 0), 0, a * b)
 
 
-_F16, _F32, _F64 = (f"{of}: {of} {of} {of}" for of in ("f16", "f32", "f64"))
+_APPROXIMATIONS: dict[str, Compute] = {
+    "exp": _approximation(np.exp2),
+    "log": _approximation(np.log2),
+    **dict.fromkeys(("rcp", "rcp_iflag"), _approximation(np.reciprocal)),
+    "rsq": _approximation(lambda x: 1 / np.sqrt(x)),
+    "sqrt": _approximation(np.sqrt),
+}
+_UNARY: dict[str, Compute] = {
+    **_APPROXIMATIONS,
+    "fract": _quietly(_fraction),
+    "trunc": _quietly(np.trunc),
+    "ceil": _quietly(np.ceil),
+    "rndne": _quietly(np.rint),
+    "floor": _quietly(np.floor),
+    "sin": _sine,
+    "cos": _cosine,
+    "frexp_mant": lambda x: np.frexp(x)[0],
+}
+_BINARY: dict[str, Compute] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "subrev": swapped(np.subtract),
+    "mul": np.multiply,
+    "mul_legacy": _multiply_legacy,
+}
+# The two words of their names, a suffix, and the functions. Only the first kind depends on MODE.
+_EXTREMES: tuple[tuple[str, str, str, Compute, Compute], ...] = (
+    ("min", "max", "", min_number, max_number),
+    ("min", "max", "_num", floats.minimum_number, floats.maximum_number),
+    ("minimum", "maximum", "", floats.minimum, floats.maximum),
+)
+minimum3, maximum3 = _chained(floats.minimum, floats.minimum), _chained(floats.maximum, floats.maximum)
 
-ROWS = [
-    *_regular_rows(),
-    row(VOP1, 48, "frexp_exp_i32_f64", "i32: f64", _exponent),
-    row(VOP1, 51, "frexp_exp_i32_f32", "i32: f32", _exponent),
-    row(VOP1, 67, "frexp_exp_i16_f16", "i16: f16", _exponent),
-    row(VOP2, 4, "fmac_f64", "f64: f64 f64 | result", fma),
-    row(VOP2, 22, "mac_f32", "f32: f32 f32 | result", _mad, chips=ONLY_GFX90A),
-    row(VOP2, 23, "madmk_f32", _F32, _mad, _K_SECOND, ONLY_GFX90A),
-    row(VOP2, 24, "madak_f32", _F32, _mad, _K_THIRD, ONLY_GFX90A),
-    row(VOP2, 23, "fmamk_f32", _F32, fma, _K_SECOND, SINCE_GFX942),
-    row(VOP2, 24, "fmaak_f32", _F32, fma, _K_THIRD, SINCE_GFX942),
-    row(VOP2, 35, "mac_f16", "f16: f16 f16 | result", _mad),
-    row(VOP2, 36, "madmk_f16", _F16, _mad, _K_SECOND),
-    row(VOP2, 37, "madak_f16", _F16, _mad, _K_THIRD),
-    row(VOP2, 51, "ldexp_f16", "f16: f16 i16", _ldexp),
-    row(VOP2, 59, "fmac_f32", "f32: f32 f32 | result", fma),
-    row(VOP3, 449, "mad_f32", _F32, _mad, chips=ONLY_GFX90A),
-    row(VOP3, 459, "fma_f32", _F32, fma),
-    row(VOP3, 460, "fma_f64", _F64, fma),
-    row(VOP3, 478, "div_fixup_f32", _F32, _div_fixup),
-    row(VOP3, 479, "div_fixup_f64", _F64, _div_fixup),
-    row(VOP3, 480, "div_scale_f32", "f32 mask: f32 f32 f32", _div_scale),
-    row(VOP3, 481, "div_scale_f64", "f64 mask: f64 f64 f64", _div_scale),
-    # LLVM goes back to flushing before this one, whose inputs are never flushed.
-    row(VOP3, 482, "div_fmas_f32", "f32: raw32 raw32 raw32 | vcc", _div_fmas),
-    row(VOP3, 483, "div_fmas_f64", "f64: raw64 raw64 raw64 | vcc", _div_fmas),
-    row(VOP3, 490, "mad_legacy_f16", _F16, _mad),
-    row(VOP3, 494, "fma_legacy_f16", _F16, fma),
-    row(VOP3, 495, "div_fixup_legacy_f16", _F16, _div_fixup),
-    row(VOP3, 515, "mad_f16", _F16, _mad, _OP_SEL),
-    row(VOP3, 518, "fma_f16", _F16, fma, _OP_SEL),
-    row(VOP3, 519, "div_fixup_f16", _F16, _div_fixup, _OP_SEL),
-    row(VOP3, 644, "ldexp_f64", "f64: f64 i32", _ldexp),
-    row(VOP3, 648, "ldexp_f32", "f32: f32 i32", _ldexp),
-    row(VOP3, 673, "mul_legacy_f32", "f32: f32 f32", _multiply_legacy),
-    row(VOP3, 680, "minimum3_f32", _F32, minimum3, chips=ONLY_GFX950),
-    row(VOP3, 681, "maximum3_f32", _F32, maximum3, chips=ONLY_GFX950),
-]
+
+def _rows_in(of: str) -> Iterator[Meaning]:
+    """A chip has opcodes for only some of these."""
+    one, two, three = (f"{of}:{f' {of}' * count}" for count in (1, 2, 3))
+    halves, integer, raw = (_OP_SEL, "i16", "") if of == "f16" else (Trait.NONE, "i32", f" raw{of[1:]}")
+    yield from (row(f"{name}_{of}", one, compute) for name, compute in _UNARY.items())
+    yield from (row(f"s_{name}_{of}", one, compute, Trait.SCALAR_RESULT) for name, compute in _APPROXIMATIONS.items())
+    yield from (row(f"{name}_{of}", two, compute) for name, compute in _BINARY.items())
+    for low, high, suffix, least, greatest in _EXTREMES:
+        end, mode = f"{suffix}_{of}", " | mode" * (least is min_number)
+        for name, own, other_name, other in ((low, least, high, greatest), (high, greatest, low, least)):
+            yield row(name + end, two + mode, own)
+            yield row(f"{name}3{end}", three + mode, _chained(own, own), halves)
+            yield row(name + other_name + end, three + mode, _chained(own, other))
+        if low == "min":
+            yield row(f"med3{end}", three + mode, _median(least, greatest), halves)
+    for name, compute in (("fma", fma), ("mad", _mad)):
+        yield row(f"{name}_{of}", three, compute, halves)
+        yield row(f"{name}_legacy_{of}", three, compute)
+        yield row(f"{name}mk_{of}", three, compute, _K_SECOND)
+        yield row(f"{name}ak_{of}", three, compute, _K_THIRD)
+    yield row(f"fmac_{of}", f"{two} | result", fma)
+    yield row(f"mac_{of}", f"{two} | result", _mad)
+    yield row(f"frexp_exp_{integer}_{of}", f"{integer}: {of}", _exponent)
+    yield row(f"ldexp_{of}", f"{one} {integer}", _ldexp)
+    yield row(f"div_fixup_{of}", three, _div_fixup, halves)
+    yield row(f"div_fixup_legacy_{of}", three, _div_fixup)
+    if raw:
+        yield row(f"div_scale_{of}", three.replace(":", " mask:"), _div_scale)
+        # LLVM goes back to flushing before this one, whose inputs are never flushed.
+        yield row(f"div_fmas_{of}", f"{of}:{raw * 3} | vcc", _div_fmas)
+
+
+ROWS = [meaning for of in ("f16", "f32", "f64") for meaning in _rows_in(of)]

@@ -1,6 +1,6 @@
 """Loads, stores and atomics through buffer descriptors and through global, scratch and flat addresses.
 
-The four encodings share their opcodes, and differ in how they find their addresses. Scalar loads are here too.
+The four encodings share their meanings, and differ in how they find their addresses. Scalar loads are here too.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import floats
-from ..chips import ALL_CHIPS, ONLY_GFX90A, ONLY_GFX950, SINCE_GFX942, Chip
-from ..instruction import M0, TYPES, Encoding, Instruction, Opcode, Operand, Trait
+from ..chips import ALL_CHIPS, ONLY_GFX90A, Chip
+from ..encodings import Encoding
+from ..instruction import M0, TYPES, Instruction, Meaning, Operand, Trait
 from ..operands import Reader, join_words, scalar_writer, value_reader
 from ..spaces import LDS_APERTURE, SCRATCH_APERTURE, Active, Space
 from ..waves import LANE_IDS, Step, Waves, uniform
@@ -19,10 +20,12 @@ from . import transfers
 from .control import no_effect
 from .transfers import Atomic, Shape, Update, words_of
 
-FLAT, GLOBAL, SCRATCH, MUBUF = Encoding.FLAT, Encoding.GLOBAL, Encoding.SCRATCH, Encoding.MUBUF
-_PREFIXES = {FLAT: "flat", GLOBAL: "global", SCRATCH: "scratch", MUBUF: "buffer"}
+GLOBAL, SCRATCH, MUBUF = Encoding.GLOBAL, Encoding.SCRATCH, Encoding.MUBUF
 _ZERO = uniform(0)
 _ADD_TID = 1 << 23
+# RDNA's descriptors choose their range check in bits 28 and 29: only that there is a buffer, or that of CDNA.
+_UNLESS_EMPTY, _BY_OFFSET = 2, 3
+_UNLIMITED = 1 << 40
 
 
 class _Target(NamedTuple):
@@ -76,7 +79,12 @@ def _locate_in_buffer(instruction: Instruction, size: int) -> _Locate:
         is_scratch = bool((flags & _ADD_TID).all())
         if not is_scratch and ((high >> 16) | (flags & _ADD_TID)).any():
             raise instruction.unknown("a stride or swizzling")
-        return join_words(low, high & 0xFFFF).astype(np.int64), length.astype(np.int64), is_scratch
+        length = length.astype(np.int64)
+        if instruction.chip.is_rdna:
+            if ((check := flags >> 28 & 3) < _UNLESS_EMPTY).any() or is_scratch:
+                raise instruction.unknown("a structured buffer")
+            length = np.where((check == _BY_OFFSET) | (length == 0), length, _UNLIMITED)
+        return join_words(low, high & 0xFFFF).astype(np.int64), length, is_scratch
 
     def locate(waves: Waves) -> _Target:
         words = words_of(waves, descriptor)
@@ -132,13 +140,25 @@ def _bind_load(shape: Shape, instruction: Instruction) -> Step:
         return lambda waves: shape.to_registers(waves, instruction.results[0], _load(waves, locate(waves), shape.size))
     if shape.size not in (4, 12, 16):
         raise instruction.unknown("lds")
-    places = LANE_IDS * (4 if shape.size == 4 else 16) + np.int64(instruction.address.offset)
+    places = LANE_IDS[instruction.lanes] * (4 if shape.size == 4 else 16) + np.int64(instruction.address.offset)
 
     def load_to_lds(waves: Waves) -> None:
         addresses = (places + waves.registers[M0]) & 0x3FFFF
         waves.spaces.lds.store(waves, addresses, waves.active, shape.size, _load(waves, locate(waves), shape.size))
 
     return load_to_lds
+
+
+def _bind_transposed(instruction: Instruction) -> Step:
+    locate = _locate_flat(instruction)
+
+    def step(waves: Waves) -> None:
+        if waves.active is not None:
+            raise instruction.unknown("lanes that are off")
+        columns = transfers.transposed(waves, _load(waves, locate(waves), 16), 2, 8)
+        Shape(16).to_registers(waves, instruction.results[0], columns)
+
+    return step
 
 
 def _bind_store(shape: Shape, instruction: Instruction) -> Step:
@@ -166,21 +186,19 @@ def _bind_atomic(atomic: Atomic, instruction: Instruction) -> Step:
     return step
 
 
-def _bind_scalar_load(instruction: Instruction) -> Step:
+def _bind_scalar_load(shape: Shape, instruction: Instruction) -> Step:
     address, result = instruction.address, instruction.results[0]
-    base, scalar = _or_zero(address.base), _or_zero(address.scalar_offset)
+    base, scalar, alignment = _or_zero(address.base), _or_zero(address.scalar_offset), min(shape.size, 4)
     writers = [scalar_writer(Operand(result.code + at, TYPES["u32"])) for at in range(result.type.registers)]
 
     def step(waves: Waves) -> None:
-        addresses = (base(waves).astype(np.int64) + scalar(waves) + address.offset) & ~3
-        words = waves.spaces.memory.load(waves, addresses, None, 4 * len(writers))
-        for write, word in zip(writers, words, strict=True):
-            write(waves, word)
+        addresses = (base(waves).astype(np.int64) + scalar(waves) + address.offset) & -alignment
+        for write, word in zip(writers, waves.spaces.memory.load(waves, addresses, None, shape.size), strict=True):
+            write(waves, word.astype(f"i{shape.size}") if shape.is_signed else word)
 
     return step
 
 
-# In the order of their opcodes, from 64 for 32 bits and from 96 for 64.
 _INTEGER_ATOMICS: tuple[tuple[str, str, Update], ...] = (
     ("swap", "u", lambda old, data: data),
     ("cmpswap", "u", lambda old, data, expected: np.where(old == expected, data, old)),
@@ -199,43 +217,39 @@ _INTEGER_ATOMICS: tuple[tuple[str, str, Update], ...] = (
 _FLUSHING_ADD = Atomic("f4", lambda old, data: floats.flush(floats.flush(old) + floats.flush(data)))
 
 
-def _atomics(encoding: Encoding) -> Iterator[tuple[int, str, Atomic, tuple[Chip, ...]]]:
-    for at, (name, kind, update) in enumerate(_INTEGER_ATOMICS):
-        yield 64 + at, name, Atomic(f"{kind}4", update), ALL_CHIPS
-        yield 96 + at, f"{name}_x2", Atomic(f"{kind}8", update), ALL_CHIPS
-    if encoding is not FLAT:
-        yield 77, "add_f32", _FLUSHING_ADD, ONLY_GFX90A
-    yield 77, "add_f32", transfers.ADD_F32, SINCE_GFX942
-    yield 78, "pk_add_f16", transfers.ADD_F16_PAIRS, SINCE_GFX942 if encoding is FLAT else ALL_CHIPS
-    yield 79, "add_f64", Atomic("f8", np.add), ALL_CHIPS
-    yield 82, "pk_add_bf16", transfers.ADD_BF16_PAIRS, ONLY_GFX950 if encoding is MUBUF else SINCE_GFX942
+def _atomic(name: str, atomic: Atomic, chips: tuple[Chip, ...] = ALL_CHIPS) -> Meaning:
+    bits = 8 * atomic.size
+    signature = f"b{bits}: b{2 * bits if name.startswith('cmpswap') else bits}"
+    return Meaning(f"vmem_atomic_{name}", signature, partial(_bind_atomic, atomic), Trait.ATOMIC, chips)
 
 
-def _rows() -> Iterator[Opcode]:
-    for encoding, prefix in _PREFIXES.items():
-        for _, (number, name), shape in transfers.LOADS:
-            yield Opcode(encoding, number, f"{prefix}_load_{name}", f"{shape.type}:", partial(_bind_load, shape))
-        for _, (number, name), shape in transfers.STORES:
-            yield Opcode(encoding, number, f"{prefix}_store_{name}", f": {shape.type}", partial(_bind_store, shape))
-        for number, name, atomic, chips in _atomics(encoding) if encoding is not SCRATCH else ():
-            bits, bind = 8 * atomic.size, partial(_bind_atomic, atomic)
-            signature = f"b{bits}: b{2 * bits if name.startswith('cmpswap') else bits}"
-            yield Opcode(encoding, number, f"{prefix}_atomic_{name}", signature, bind, Trait.ATOMIC, chips)
-    for number, name, size in ((42, "dword", 4), (126, "dwordx3", 12), (125, "dwordx4", 16)):
-        bind, chips = partial(_bind_load, Shape(size)), SINCE_GFX942 if size == 4 else ONLY_GFX950
-        yield Opcode(GLOBAL, number, f"global_load_lds_{name}", ":", bind, Trait.TO_LDS, chips)
-    for number, suffix in enumerate(("", "x2", "x4", "x8", "x16")):
-        yield Opcode(Encoding.SMEM, number, f"s_load_dword{suffix}", f"b{32 << number}: u64", _bind_scalar_load)
-        yield Opcode(Encoding.SMEM, 8 + number, f"s_buffer_load_dword{suffix}", f"b{32 << number}: b128", None)
+def _rows() -> Iterator[Meaning]:
+    """A chip has opcodes for only some of these."""
+    for _, name, shape, chips in transfers.LOADS:
+        yield Meaning(f"vmem_load_{name}", f"{shape.type}:", partial(_bind_load, shape), chips=chips)
+        yield Meaning(f"vmem_load_lds_{name}", ":", partial(_bind_load, shape), Trait.TO_LDS, chips)
+    for _, name, shape in transfers.STORES:
+        yield Meaning(f"vmem_store_{name}", f": {shape.type}", partial(_bind_store, shape))
+    for name, kind, update in _INTEGER_ATOMICS:
+        yield _atomic(name, Atomic(f"{kind}4", update))
+        yield _atomic(f"{name}_x2", Atomic(f"{kind}8", update))
+    wide = ((f"dwordx{count}", Shape(4 * count)) for count in (8, 16))
+    for name, shape in (*(row[1:3] for row in transfers.LOADS if row[2].half is None), *wide):
+        yield Meaning(f"s_load_{name}", f"{shape.type}: u64", partial(_bind_scalar_load, shape))
+        yield Meaning(f"s_buffer_load_{name}", f"{shape.type}: b128", None)
 
 
 ROWS = [
     *_rows(),
-    Opcode(Encoding.SMEM, 32, "s_dcache_inv", ":", no_effect, Trait.NO_ADDRESS),
-    Opcode(Encoding.SMEM, 33, "s_dcache_wb", ":", no_effect, Trait.NO_ADDRESS),
-    Opcode(MUBUF, 40, "buffer_wbl2", ":", no_effect, Trait.NO_ADDRESS),
-    Opcode(MUBUF, 41, "buffer_invl2", ":", no_effect, Trait.NO_ADDRESS, ONLY_GFX90A),
-    Opcode(MUBUF, 41, "buffer_inv", ":", no_effect, Trait.NO_ADDRESS, SINCE_GFX942),
-    Opcode(MUBUF, 62, "buffer_wbinvl1", ":", no_effect, Trait.NO_ADDRESS, ONLY_GFX90A),
-    Opcode(MUBUF, 63, "buffer_wbinvl1_vol", ":", no_effect, Trait.NO_ADDRESS, ONLY_GFX90A),
+    _atomic("add_f32", _FLUSHING_ADD, ONLY_GFX90A),
+    _atomic("add_f32", transfers.ADD_F32, tuple(chip for chip in ALL_CHIPS if chip not in ONLY_GFX90A)),
+    _atomic("add_f64", Atomic("f8", np.add)),
+    _atomic("pk_add_f16", transfers.ADD_F16_PAIRS),
+    _atomic("pk_add_bf16", transfers.ADD_BF16_PAIRS),
+    Meaning("vmem_load_tr_b128", "b128:", _bind_transposed, lanes=32),
+    Meaning("vmem_load_tr_b64", "b64:", None, lanes=32),
+    *(
+        Meaning(name, ":", no_effect, Trait.NO_ADDRESS)
+        for name in ("s_dcache_inv", "s_dcache_wb", "vmem_inv", "vmem_wb")
+    ),
 ]

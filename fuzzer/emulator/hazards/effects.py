@@ -1,20 +1,31 @@
-"""What an instruction does to registers and to the counters that `s_waitcnt` waits on."""
+"""What an instruction does to registers, and to the counters that a wait looks at.
+
+A set of registers has a bit for each operand code. On RDNA the bit of a vector register stands for its low half, and
+that of the AGPR with its number for its high half, as there are no AGPRs.
+"""
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import NamedTuple
 
-from ..instruction import EXEC, M0, VCC, Encoding, Instruction, Operand, Trait
+from ..chips import Chip
+from ..encodings import Encoding
+from ..instruction import EXEC, FIRST_AGPR, FIRST_VGPR, M0, VCC, Instruction, Operand, Trait
+from ..listing import register_name
 from ..operands import is_register
 
 REGISTERS = 768
 ALWAYS = 1 << REGISTERS
-"""In a set of registers, which has a bit for each operand code: the instruction must be looked at in any case."""
+"""In a set of registers: the instruction must be looked at in any case."""
+_TO_HIGH_HALF = FIRST_AGPR - FIRST_VGPR
+_VGPRS = (1 << FIRST_AGPR) - (1 << FIRST_VGPR)
+_NO_WAIT = 1 << 30
 
 
 class Queue(Enum):
-    """Where a memory instruction waits. Each but `SCALAR` finishes its instructions in order."""
+    """Where a memory instruction waits. Each but `SCALAR` finishes its loads in order."""
 
     VECTOR = auto()
     LDS = auto()
@@ -23,23 +34,32 @@ class Queue(Enum):
     """`LDS` or `VECTOR`, as its address decides."""
 
 
+class Waits(NamedTuple):
+    """How many instructions of each queue may still be unfinished."""
+
+    vector: int
+    lds: int
+    scalar: int
+
+
 _QUEUES = {
     Encoding.SMEM: Queue.SCALAR,
     Encoding.DS: Queue.LDS,
     Encoding.FLAT: Queue.FLAT,
     **dict.fromkeys((Encoding.GLOBAL, Encoding.SCRATCH, Encoding.MUBUF), Queue.VECTOR),
 }
-# Besides the rows that ask for `result`: these add to their destination, or keep a part of it.
-_USES_RESULT = re.compile(r"v_(dot\dc|smfmac|fma_mix(lo|hi)|writelane|\w*swap_b32)|.*_d16")
-_IGNORES_EXEC = re.compile(r"v_(readlane|writelane|mfma|smfmac)")
+# Besides the rows that ask for `result`: these add to their destination, or keep some of its lanes.
+_USES_RESULT = re.compile(r"v_(dot\dc|smfmac|writelane|\w*swap_b\d\d|permlanex?16_)")
+_IGNORES_EXEC = re.compile(r"v_(readlane|writelane|mfma|smfmac|wmma)")
+_HIGH_HALF, _LOW_HALF = re.compile(r"_d16_hi|mixhi"), re.compile(r"_d16|mixlo|(store|write)_(byte|short|b8|b16)")
 _SDWA_PRESERVE = 2
 
 
 @dataclass(frozen=True, slots=True)
 class Effects:
-    """Sets of registers have a bit for each operand code."""
-
     reads: int
+    data: int
+    """Those that it reads, but for its address."""
     writes: int
     keeps: int
     """The written registers whose old value still counts."""
@@ -48,28 +68,40 @@ class Effects:
     ignores_exec: bool
     sets_exec: bool
     queue: Queue | None
-    waits: tuple[int, int] | None
-    """For `s_waitcnt`: its `vmcnt` and `lgkmcnt`."""
+    is_counted_as_vector: bool
+    waits: Waits | None
 
 
 def effects_of(instruction: Instruction) -> Effects:
-    opcode, address, name = instruction.opcode, instruction.address, instruction.opcode.name
-    reads = registers_of((address.vector, address.base, address.scalar_offset, *instruction.scales))
+    opcode, address, name, chip = instruction.opcode, instruction.address, instruction.opcode.name, instruction.chip
+    data = _registers(instruction.scales)
     for at in range(len(instruction.sources)):
-        reads |= _source(instruction, at)
+        data |= _source(instruction, at)
     if "vcc" in opcode.implicit or name.startswith("s_cbranch_vcc"):
-        reads |= 3 << VCC
-    if instruction.to_lds:
+        data |= (1 << instruction.lanes // 32) - 1 << VCC
+    reads = data | whole(_registers((address.vector, address.base, address.scalar_offset)), chip)
+    if instruction.to_lds or "movrel" in name:
         reads |= 1 << M0
-    writes = registers_of(instruction.results)
-    keeps = registers_of(instruction.results[:1]) if _uses_result(instruction) else 0
+    half = _half_written(instruction)
+    first = _part(_registers(instruction.results[:1]), half, chip)
+    writes = first | _registers(instruction.results[1:])
+    keeps = first if _uses_result(instruction) or (half is not None and not chip.is_rdna) else 0
 
-    number, queue = instruction.immediate, _QUEUES.get(opcode.encoding)
-    waits = (number & 15 | number >> 14 << 4, number >> 8 & 15) if name == "s_waitcnt" else None
+    queue, counters = _QUEUES.get(opcode.encoding), chip.architecture.counters
+    is_store = bool(instruction.sources) and not instruction.results
+    is_counted = queue in (Queue.VECTOR, Queue.FLAT) and (counters.counts_stores or not is_store)
+    counts = counters.awaited_by(name, instruction.immediate)
+    waits = Waits(*(counts.get(getattr(counters, each), _NO_WAIT) for each in Waits._fields)) if counts else None
     ignores_exec = bool(_IGNORES_EXEC.match(name))
-    sets_exec = bool(writes >> EXEC & 3) or name.startswith("v_cmpx") or name.endswith("exec_b64")
-    always = ALWAYS if queue or waits or ignores_exec or sets_exec else 0
-    return Effects(reads, writes, keeps, reads | writes | always, ignores_exec, sets_exec, queue, waits)
+    sets_exec = bool(writes >> EXEC & 3) or name.startswith("v_cmpx") or "exec_b" in name
+    touched = reads | writes | (ALWAYS if queue or waits or ignores_exec or sets_exec else 0)
+    own = Effects(reads, data, writes, keeps, touched, ignores_exec, sets_exec, queue, is_counted, waits)
+    return _together(own, effects_of(instruction.partner)) if instruction.partner else own
+
+
+def _together(first: Effects, second: Effects) -> Effects:
+    sets = ("reads", "data", "writes", "keeps", "touched")
+    return replace(first, **{name: getattr(first, name) | getattr(second, name) for name in sets})
 
 
 def codes_in(registers: int) -> Iterable[int]:
@@ -79,7 +111,26 @@ def codes_in(registers: int) -> Iterable[int]:
         yield code
 
 
-def registers_of(operands: Iterable[Operand | None]) -> int:
+def whole(registers: int, chip: Chip) -> int:
+    return _part(registers, None, chip)
+
+
+def register_of(bit: int, chip: Chip) -> int:
+    return bit - _TO_HIGH_HALF if chip.is_rdna and bit >= FIRST_AGPR else bit
+
+
+def name_of(bit: int, chip: Chip) -> str:
+    return register_name(code := register_of(bit, chip), chip) + ".h" * (code != bit)
+
+
+def _part(registers: int, half: int | None, chip: Chip) -> int:
+    """The low half for 0, the high half for 1, and both for None."""
+    if not chip.is_rdna or half == 0:
+        return registers
+    return (registers & _VGPRS) << _TO_HIGH_HALF | (registers & ~_VGPRS if half else registers)
+
+
+def _registers(operands: Iterable[Operand | None]) -> int:
     registers = 0
     for operand in operands:
         if operand and is_register(operand.code):
@@ -87,24 +138,38 @@ def registers_of(operands: Iterable[Operand | None]) -> int:
     return registers & (ALWAYS - 1)
 
 
+def _half_named(name: str) -> int | None:
+    return 1 if _HIGH_HALF.search(name) else 0 if _LOW_HALF.search(name) else None
+
+
+def _half_written(instruction: Instruction) -> int | None:
+    if Trait.OP_SEL in instruction.opcode.traits and instruction.results[0].type.is_half:
+        return instruction.op_sel >> 3
+    return _half_named(instruction.opcode.name)
+
+
 def _source(instruction: Instruction, at: int) -> int:
-    """A packed instruction names a pair of registers, and may select only one."""
-    operand, name = instruction.sources[at], instruction.opcode.name
-    if not (name.startswith("v_pk_") and operand.type.registers == 2 and is_register(operand.code)):
-        return registers_of([operand])
-    low = 1 << (instruction.op_sel >> at & 1)
-    high = 0 if name == "v_pk_mov_b32" else 1 << (instruction.op_sel_hi >> at & 1)
-    return (low | high) << operand.code
+    operand, opcode, chip = instruction.sources[at], instruction.opcode, instruction.chip
+    low, high = instruction.op_sel >> at & 1, instruction.op_sel_hi >> at & 1
+    if opcode.name.startswith("v_pk_") and operand.type.registers == 2 and is_register(operand.code):
+        # It names a pair of registers, and may select only one.
+        return (1 << low | (opcode.name != "v_pk_mov_b32") << high) << operand.code
+    if opcode.encoding in _QUEUES:
+        half = _half_named(opcode.name)
+    elif Trait.MIX in opcode.traits:
+        half = low if high else None
+    elif opcode.encoding is Encoding.VOP3P:
+        half = low if opcode.name.startswith("v_pk_") and low == high else None
+    else:
+        half = low if operand.type.is_half else None
+    return _part(_registers([operand]), half, chip)
 
 
 def _uses_result(instruction: Instruction) -> bool:
     opcode, dpp, sdwa = instruction.opcode, instruction.dpp, instruction.sdwa
-    if not instruction.results:
-        return False
     return bool(
         "result" in opcode.implicit
         or _USES_RESULT.match(opcode.name)
-        or (Trait.OP_SEL in opcode.traits and instruction.results[0].type.dtype.itemsize == 2)
         or (sdwa and sdwa.unused == _SDWA_PRESERVE)
         or (dpp and not (dpp.bound_ctrl and dpp.row_mask == dpp.bank_mask == 15))
     )

@@ -27,7 +27,7 @@ class Watch(Monitor):
         self.memory = GlobalObserver(self.progress, memory, loads)
 
     def start(self, waves: Waves, first_wave: int) -> None:
-        spaces, self.progress.first_wave = waves.spaces, first_wave
+        spaces, self.progress.first_wave, self.progress.lanes = waves.spaces, first_wave, waves.width
         spaces.memory.observer = self.memory
         spaces.lds.observer = self._lds = LdsObserver(self.progress, spaces.lds)
         spaces.scratch.observer = scratch_observer(self.progress, spaces.scratch)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..chips import LANES
 from ..memory import UNWRITTEN, DeviceMemory
 from ..spaces import Active, GlobalSpace, Observer, SlicedSpace, Space, overlapping_items
 from ..waves import Waves
@@ -29,6 +28,8 @@ class Progress:
     phase: int = 0
     first_wave: int = 0
     """Of the batch that runs."""
+    lanes: int = 0
+    """Of a wave."""
 
 
 class MarkObserver(Observer):
@@ -130,7 +131,7 @@ class LdsObserver(MarkObserver):
             self._early_reads.setdefault(self.arriving, []).append(access)
         if self._progress.waves_per_workgroup > 1:
             self._phase.append(access)
-        self._lanes += len(access.waves) * LANES
+        self._lanes += len(access.waves) * self._progress.lanes
         if self._lanes > _RECORDED_LANES:
             self.end_phase([])
 
@@ -203,7 +204,7 @@ class GlobalObserver(MarkObserver):
 
     def _record(self, access: Access) -> None:
         self._accesses.append(access)
-        self._lanes += len(access.waves) * LANES
+        self._lanes += len(access.waves) * self._progress.lanes
         if self._lanes > _RECORDED_LANES:
             self.search()
 

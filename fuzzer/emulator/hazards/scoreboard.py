@@ -1,9 +1,8 @@
 """What is known of the registers of a group of waves: which await a load, and which nothing has written.
 
-Sources: "Data Dependency Resolution" in AMD's ISA guides, and LLVM's SIInsertWaitcnts. `vmcnt` counts vector loads
-and stores, and `lgkmcnt` counts LDS instructions and scalar loads.
+Sources: "Data Dependency Resolution" in AMD's ISA guides, and LLVM's SIInsertWaitcnts.
 
-A set of lanes is an integer, with 64 bits for each wave of the batch.
+A set of lanes is an integer, with a bit for each lane of the batch.
 """
 
 import copy
@@ -11,14 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..chips import LANES
 from ..code_object import CodeObject
 from ..errors import KernelFaultError
 from ..instruction import FIRST_VGPR
-from ..listing import describe, register_name
+from ..listing import describe
 from ..waves import Jump, Step, Stop, Waves
 from .accesses import Access
-from .effects import ALWAYS, REGISTERS, Effects, Queue, codes_in
+from .effects import ALWAYS, REGISTERS, Effects, Queue, Waits, codes_in, name_of, register_of, whole
 from .observers import LdsObserver, Progress
 from .suspects import Hazard, Suspect
 
@@ -44,9 +42,10 @@ class Scoreboard:
         self._vector_count = self._lds_count = self._awaited = 0
         self._unwritten_lanes = [-1] * REGISTERS
         """By register. All groups of the batch share this."""
-        for register in waves.registers:
+        written = whole(sum(1 << register for register in waves.registers), code.chip)
+        for register in codes_in(written):
             self._unwritten_lanes[register] = 0
-        self._incomplete = ALWAYS - 1 - sum(1 << register for register in waves.registers)
+        self._incomplete = ALWAYS - 1 - written
         """The registers that may have unwritten lanes in this group."""
         self._doubtful = self._incomplete
         """Those of them whose unwritten lanes may be on."""
@@ -57,7 +56,7 @@ class Scoreboard:
 
     def perform(self, step: Step, effects: Effects, waves: Waves, pc: int) -> Stop | Jump | None:
         if effects.waits:
-            self._wait(*effects.waits)
+            self._wait(effects.waits)
         if effects.touched & self._awaited:
             self._refuse_early_use(effects, waves)
         if effects.touched & (self._incomplete if effects.ignores_exec else self._doubtful):
@@ -105,7 +104,7 @@ class Scoreboard:
                 for access in self._part(request, lanes)
             )
         event = step(waves)
-        self._vector_count += queue in (Queue.VECTOR, Queue.FLAT)
+        self._vector_count += effects.is_counted_as_vector
         self._lds_count += queue in (Queue.LDS, Queue.FLAT)
         if queue is Queue.FLAT:
             queue = Queue.LDS if lds.latest else Queue.VECTOR
@@ -115,14 +114,14 @@ class Scoreboard:
             self._awaited |= effects.writes
         return event
 
-    def _wait(self, vmcnt: int, lgkmcnt: int) -> None:
+    def _wait(self, waits: Waits) -> None:
         """A request has finished if the count that remains is no more than the requests behind it in its queue."""
-        last_vector, last_lds = self._vector_count - vmcnt, self._lds_count - lgkmcnt
+        last_vector, last_lds = self._vector_count - waits.vector, self._lds_count - waits.lds
         remaining, self._awaited = {}, 0
         for key, lanes in self._requests.items():
             request, number = key
             if request.queue is Queue.SCALAR:
-                is_open = lgkmcnt > 0
+                is_open = waits.scalar > 0
             else:
                 is_open = number > (last_vector if request.queue is Queue.VECTOR else last_lds)
             if is_open:
@@ -140,10 +139,10 @@ class Scoreboard:
             ):
                 code = min(codes_in(clashes))
                 verb = "read" if (effects.reads | effects.keeps) >> code & 1 else "overwritten"
-                counter = "vmcnt" if request.queue is Queue.VECTOR else "lgkmcnt"
+                counter = getattr(self._code.chip.architecture.counters, request.queue.name.lower())
                 raise KernelFaultError(
                     f"a register is used before its load is waited for: no wait on {counter} covers "
-                    f"{describe(self._code, request.pc)} when {register_name(code)} is {verb}"
+                    f"{describe(self._code, request.pc)} when {name_of(code, self._code.chip)} is {verb}"
                 )
 
     def _follow_writes(self, effects: Effects, waves: Waves, pc: int) -> None:
@@ -152,8 +151,9 @@ class Scoreboard:
         for code in codes_in(effects.touched & (self._incomplete if effects.ignores_exec else self._doubtful)):
             bit, lanes = 1 << code, on if code >= FIRST_VGPR else every
             if used & bit and unwritten[code] & lanes:
-                details = f"{register_name(code)} is first used before it is written at {{}}"
-                self._progress.suspects.add(Suspect(Hazard.REGISTER, details, (pc,), register=code))
+                details = f"{name_of(code, self._code.chip)} is first used before it is written at {{}}"
+                register = register_of(code, self._code.chip)
+                self._progress.suspects.add(Suspect(Hazard.REGISTER, details, (pc,), register=register))
                 # The trial changes what the register starts with, which covers every later use too.
                 unwritten[code] = 0
             unwritten[code] &= ~lanes
@@ -165,13 +165,14 @@ class Scoreboard:
         """Its accesses to LDS, for the waves that have some of these lanes."""
         if lanes == request.lanes or not request.lds_accesses:
             return request.lds_accesses
-        is_chosen = np.frombuffer(lanes.to_bytes(8 * self._batch_size, "little"), np.uint64) != 0
+        size = self._progress.lanes // 8
+        is_chosen = np.frombuffer(lanes.to_bytes(size * self._batch_size, "little"), f"u{size}") != 0
         return [access.only(is_chosen[access.waves - self._progress.first_wave]) for access in request.lds_accesses]
 
     def _all(self, waves: Waves) -> int:
         if not self._all_lanes:
             is_whole = len(waves) == self._batch_size
-            self._all_lanes = (1 << LANES * len(waves)) - 1 if is_whole else self._as_set(waves, 0xFF)
+            self._all_lanes = (1 << waves.width * len(waves)) - 1 if is_whole else self._as_set(waves, 0xFF)
         return self._all_lanes
 
     def _on(self, waves: Waves) -> int:
@@ -182,6 +183,6 @@ class Scoreboard:
         return self._lanes_on[1]
 
     def _as_set(self, waves: Waves, packed: np.ndarray | int) -> int:
-        rows = np.zeros((self._batch_size, LANES // 8), np.uint8)
+        rows = np.zeros((self._batch_size, waves.width // 8), np.uint8)
         rows[waves.ids[:, 0]] = packed
         return int.from_bytes(rows.tobytes(), "little")
