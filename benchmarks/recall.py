@@ -62,6 +62,24 @@ HUNTS = {
         "--ops softmax --dtypes f16",
         {"An f16 softmax cannot be scalarized": r"Do not know how to scalarize this operator's operand"},
     ),
+    "triton-zeros": Hunt(
+        "--triton 3.2.0",
+        "--ops arithmetic --dtypes f32,bf16 --size small",
+        {"`-x` is `0 - x`": r"\A.*negf gives the wrong sign", "A literal -0.0 is +0.0": r"\A.*literal -0\.0"},
+    ),
+    "triton-widening": Hunt(
+        "--compiler triton",
+        "--ops cast --dtypes bf16,f8E4M3FN,f8E5M2 --size small",
+        {"A cast from fp8 to bf16 loses NaN and infinity": r"\A.*extf from fp8 to bf16 .*(NaN|infinite) operand"},
+    ),
+    "triton-clamping": Hunt(
+        "--triton 3.4.0 --target gfx950",
+        "--ops cast --dtypes f32,f8E4M3FN,f8E5M2 --size small",
+        {"A cast from f32 to fp8 does not saturate": r"\A.*cast to fp8 does not saturate"},
+    ),
+    "triton-splat": Hunt(
+        "--triton 3.2.0", "--dtypes bf16,f32 --ops norm,arithmetic", {"A bf16 splat fails": "Wrong operand type"}
+    ),
     "flydsl": Hunt("--flydsl 0.1.8", "--ops loop", {"`scf.while` fails verification": r"\A.*'scf\.while' op"}),
 }
 

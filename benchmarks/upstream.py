@@ -21,6 +21,7 @@ from upstream_files import CachingCompiler, TestFile, files_in
 
 from lpfuzz.corpus.cases.outcomes import Outcome
 from lpfuzz.fuzzer.compilers.iree.compiler import IreeCompiler
+from lpfuzz.fuzzer.emulator.chips import Chip
 from lpfuzz.fuzzer.processes.child import Child, ChildDiedError
 from lpfuzz.fuzzer.processes.limits import ANY_ADDRESS_SPACE, Limits
 from lpfuzz.generators.configuration.configuration import Configuration
@@ -98,7 +99,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("checkout", type=Path, metavar="IREE_CHECKOUT")
     parser.add_argument("--cache", type=Path, help="a folder that keeps compiled modules for the next run")
-    parser.add_argument("--target", choices=("gfx90a", "gfx942", "gfx950"), default="gfx942")
+    parser.add_argument("--target", choices=[chip.name.lower() for chip in Chip], default="gfx942")
     parser.add_argument("--only", default="", metavar="TEXT", help="the files whose path below tests/e2e has this")
     parser.add_argument("--seconds", type=float, default=60, help="of CPU time for one test's run (default: 60)")
     given = parser.parse_args(arguments)

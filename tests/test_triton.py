@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 from support.command_line import lpfuzz
 from support.exports import exported
-from support.graphs import one_op
+from support.graphs import Graph, one_op
 from support.planted import campaign, tampered
 
 from lpfuzz.corpus.cases.case import Case
@@ -139,3 +139,13 @@ def test_nvidia_code_compiles_without_a_gpu(harness_for):
 def test_what_cannot_be_fuzzed_is_refused(arguments, cause):
     result = lpfuzz("--cases", 1, *arguments)
     assert result.exit_code == 2 and cause in result.stderr
+
+
+def test_a_copy_into_lds_that_whole_waves_skip_is_no_fault(harness_for):
+    graph = Graph()
+    rows, column = graph.input("1x256xf32", [1, 2, 3]), graph.input("256xf32", [1, -1])
+    spread = graph.op("broadcast", column, to="256x1xf32", axes=(1,))
+    graph.op("matmul", rows, spread, to="1x1xf32", equation="mk,kn->mn")
+    harness = harness_for("gfx950", compiler="triton")
+    verdict = verdict_on(harness, graph, "--TILE_K=128")
+    assert verdict.outcome == "pass" and "0x7fffffff" in harness.device.listing(verdict.attempt.pack.artifact)

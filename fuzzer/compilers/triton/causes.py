@@ -6,8 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ....corpus.cases.explanation import Cause, PipelineStage
-from ....corpus.cases.outcomes import OVER_A_CAP, Outcome, Recheck
+from ....corpus.cases.outcomes import OVER_A_CAP, Recheck
 from ....generators.printers.source import Source
+from ....oracles.budgets import OPENCL_BUDGETS
 from ..experiments import Inquest
 from ..scripts import ScriptCompiler
 from .profile import NO_FUSION
@@ -87,10 +88,9 @@ def cause_of_wrong_result(with_experiment: WithExperiment, inquest: Inquest) -> 
         changed = with_experiment(_LEAVING_OUT.format(names=tuple(names)))
         return inquest.result_with(changed, ()) is Recheck.PASSES
 
-    if (
-        inquest.case.outcome is Outcome.INACCURACY
-        and inquest.result_with(with_experiment(""), (NO_FUSION,)) is Recheck.PASSES
-    ):
+    program = inquest.case.program
+    is_in_library = program and any(node.op in OPENCL_BUDGETS for node in program.all_nodes)
+    if is_in_library and inquest.result_with(with_experiment(""), (NO_FUSION,)) is Recheck.PASSES:
         evidence = "It is right without `enable_fp_fusion`, which also contracts the products inside library functions."
         return Cause(PipelineStage.LLVM, None, evidence, identity="contraction in a library function")
     tried = []

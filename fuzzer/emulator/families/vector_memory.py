@@ -143,8 +143,14 @@ def _bind_load(shape: Shape, instruction: Instruction) -> Step:
     places = LANE_IDS[instruction.lanes] * (4 if shape.size == 4 else 16) + np.int64(instruction.address.offset)
 
     def load_to_lds(waves: Waves) -> None:
-        addresses = (places + waves.registers[M0]) & 0x3FFFF
-        waves.spaces.lds.store(waves, addresses, waves.active, shape.size, _load(waves, locate(waves), shape.size))
+        # Hardware drops a write past the end. Triton masks a whole wave by an address that no LDS has.
+        starts = waves.registers[M0] & 0x3FFFF
+        is_meant = starts < instruction.chip.architecture.lds_bytes
+        active, words = (
+            waves.active if is_meant.all() else waves.lanes & is_meant,
+            _load(waves, locate(waves), shape.size),
+        )
+        waves.spaces.lds.store(waves, (places + starts) & 0x3FFFF, active, shape.size, words)
 
     return load_to_lds
 
