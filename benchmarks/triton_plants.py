@@ -45,6 +45,10 @@ def _skip_every_eighth_term(text: str) -> str:
     return lower(rf"(?<=tl\.sum\(){_A}", kept)(text)
 
 
+def _only_with(part: str, rewrite: Rewrite) -> Rewrite:
+    return lambda text: rewrite(text) if part in text else text
+
+
 def _in_scores(wrong: str) -> Rewrite:
     return lower(r"(?P<a>tl\.dot\(v\d+, v\d+\) \* v\d+)$", wrong)
 
@@ -57,7 +61,9 @@ _ANYWHERE: dict[str, Rewrite] = {
     "A product becomes a quotient": lower(_PRODUCT, "(a / b).to(a.dtype)"),
     "A difference has its operands swapped": lower(_DIFFERENCE, "b - a"),
     "A select has its arms swapped": swap(r"(tl.where\(v\d+, )(v\d+), (v\d+)", r"\1\3, \2"),
-    "A signed integer is read as unsigned": _cast(r"b?float\d\d", "a.to(tl.uint32)", "int8 int16 int32"),
+    "A signed integer is read as unsigned": _only_with(
+        '"int', _cast(r"b?float\d\d", "a.to(tl.uint32)", "int8 int16 int32")
+    ),
     "A maximum starts from 0, not -inf": swap(r'(tl.full\(\(\), )float\("-inf"\)', r"\g<1>0.0"),
     "`floor` rounds towards zero": swap(r"(tl|libdevice)\.floor", "libdevice.trunc"),
     "`roundeven` rounds ties away": lower(
@@ -119,7 +125,5 @@ TRITON_PLANTS: dict[Mix, dict[str, Rewrite]] = {
     Mix("f16,bf16", "softmax", 1): _IN_SOFTMAX,
     Mix("f16,bf16", "norm", 1): _IN_NORMS,
     Mix("f16,bf16", "attention", 1): _IN_ATTENTION,
-    Mix("f32,fp8", "attention", 1): {
-        "fp8 attention leaves out log2(e)": lambda text: _in_scores("a * 0.693")(text) if "float8" in text else text
-    },
+    Mix("f32,fp8", "attention", 1): {"fp8 attention leaves out log2(e)": _only_with("float8", _in_scores("a * 0.693"))},
 }
