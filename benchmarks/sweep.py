@@ -13,7 +13,7 @@ from campaign import run_lpfuzz
 
 from lpfuzz.corpus.database.store import Store
 from lpfuzz.corpus.finding import Finding
-from lpfuzz.corpus.known_bugs.catalogue import Catalogue
+from lpfuzz.corpus.known_bugs.catalogue import Catalogue, entries_of
 
 
 def has_one_elementwise_op(entry: Finding) -> bool:
@@ -22,7 +22,8 @@ def has_one_elementwise_op(entry: Finding) -> bool:
 
 
 def main() -> None:
-    missing = {entry.id: entry for entry in Catalogue().findings() if has_one_elementwise_op(entry)}
+    entries = map(Catalogue().finding, entries_of("iree"))
+    missing = {entry.id: entry for entry in entries if has_one_elementwise_op(entry)}
     wanted = len(missing)
     for target in sys.argv[1:]:
         started = time.monotonic()

@@ -17,7 +17,7 @@ from lpfuzz.corpus.finding import Discovery
 from lpfuzz.corpus.known_bugs.catalogue import Catalogue, current, entries, every_entry, number_of
 from lpfuzz.corpus.naming import name_of
 from lpfuzz.corpus.signatures.signature import Signature, family_in
-from lpfuzz.fuzzer.compilers.iree.profile import IREE_PROFILE
+from lpfuzz.fuzzer.compilers.table import profile_of
 from lpfuzz.fuzzer.triage.unconfirmed import Unconfirmed
 from lpfuzz.generators.configuration.configuration import Configuration
 from lpfuzz.generators.configuration.targets import TARGETS
@@ -37,7 +37,8 @@ def test_every_case_is_named_as_its_entry_is():
     for entry in Catalogue().findings():
         own = entries()[entry.id]["signatures"][0]
         # A bug that the CPU shares has the CPU's signature.
-        assert name_of(entry.reproducer, IREE_PROFILE, True, family_in(own)).signature == own
+        profile = profile_of(entry.reproducer.configuration)
+        assert name_of(entry.reproducer, profile, True, family_in(own)).signature == own
 
 
 def test_an_entry_selects_only_by_traits_that_exist_and_of_its_own_compiler():

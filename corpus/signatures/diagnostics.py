@@ -14,7 +14,8 @@ OUT_OF_MEMORY = (
 
 # Where the message is. The first row that matches wins.
 _MESSAGES = (
-    re.compile(r"Assertion [`'](.*)' failed"),
+    # Every invalid type or attribute ends in one assertion, after an error that says what is wrong with it.
+    re.compile(r"Assertion [`'](?!.*::verifyInvariants\()(.*)' failed"),
     re.compile(r"LLVM ERROR: (.*)"),
     re.compile(r"^(.*)\nUNREACHABLE executed", re.M),
     # MLIR's Python bindings put the location after the word.
