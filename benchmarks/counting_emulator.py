@@ -1,5 +1,6 @@
 """An emulated device that only says which matrix instructions a module executes."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -28,7 +29,7 @@ class CountingEmulator(EmulatorDevice):
     """How many executed each instruction."""
 
     def run(self, artifact: Artifact, calls: Sequence[Call], limits: Limits) -> Failure:
-        if "mfma" not in self.listing(artifact):
+        if not re.search("mfma|wmma", self.listing(artifact)):
             return Failure(Outcome.UNCHECKED, "had no matrix instruction")
         limits = replace(limits, memory_bytes=ANY_ADDRESS_SPACE)
         answer = run_isolated(

@@ -101,9 +101,9 @@ def test_an_op_that_the_oracle_lacks_is_named_and_never_passes():
 
 def test_a_target_without_a_device_is_not_run():
     status, (answer,) = check(
-        SQUARE, "--", "iree-compile x.mlir --iree-hal-target-backends=rocm \\\n --iree-hip-target=gfx1100 -o x.vmfb"
+        SQUARE, "--", "iree-compile x.mlir --iree-hal-target-backends=cuda \\\n --iree-cuda-target=sm_80 -o x.vmfb"
     )
-    assert (status, answer["target"], answer["outcome"]) == (0, "gfx1100", "not-run")
+    assert (status, answer["target"], answer["outcome"]) == (0, "sm_80", "not-run")
 
 
 def test_what_the_host_must_supply_is_no_finding():

@@ -75,14 +75,19 @@ def test_a_campaign_finds_lists_shows_and_exports_real_bugs(night):
 
 
 def test_each_program_goes_to_every_target(tmp_path):
-    targets = ["--target", "x86-64", "--target", "gfx1100"]
+    targets = ["--target", "x86-64", "--target", "sm_80"]
     result = lpfuzz(
         "run", *targets, "--dtypes", "f32", "--ops", "arithmetic", "--cases", 3, "--db", tmp_path / "db", "--json"
     )
     counts = json.loads(result.stdout)["targets"]
     assert counts["x86-64"]["cases"] == 3
-    assert (counts["gfx1100"]["outcomes"], counts["gfx1100"]["executed"]) == ({"not-run": 3}, 0)
-    assert "gfx1100 was only compiled" in result.stderr
+    assert (counts["sm_80"]["outcomes"], counts["sm_80"]["executed"]) == ({"not-run": 3}, 0)
+    assert "sm_80 was only compiled" in result.stderr
+
+
+def test_a_gate_that_tested_nothing_does_not_pass(tmp_path):
+    result = lpfuzz("--minutes", 0.0001, "--jobs", 1, "--fail-on-new", "--db", tmp_path / "db")
+    assert result.exit_code == 3 and "nothing was tested" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -143,7 +148,8 @@ def test_a_database_that_is_not_ours_is_left_untouched(command, make, message, t
 def test_doctor_says_what_runs():
     targets = json.loads(lpfuzz("doctor", "--json").stdout)["targets"]
     assert targets["llvm-cpu"] == {"works": True, "device": "cpu", "execution": "run on hardware", "note": ""}
-    assert targets["gfx1201"]["execution"] == "compiled only" and targets["gfx1201"]["note"]
+    assert targets["gfx1201"]["works"] and targets["gfx1201"]["execution"] == "emulated"
+    assert targets["sm_80"]["execution"] == "compiled only" and targets["sm_80"]["note"]
 
 
 def test_ctrl_c_on_a_terminal_keeps_everything(tmp_path):

@@ -100,7 +100,7 @@ def test_auto_prefers_a_matching_gpu(tmp_path, monkeypatch):
     monkeypatch.setattr(hardware, "KFD_NODES", tmp_path)
     assert [device_for(Configuration(TARGETS[chip])).name for chip in ("gfx90a", "gfx942")] == ["hip", "emulator"]
     assert device_for(Configuration(TARGETS["gfx90a"]), "emulator").name == "emulator"
-    assert "no gfx1100 GPU" in device_for(Configuration(TARGETS["gfx1100"])).reason
+    assert device_for(Configuration(TARGETS["gfx1100"])).name == "emulator"
 
 
 @pytest.mark.parametrize(("target", "device"), [("gfx942", "hip"), ("sm_80", "cuda")])
