@@ -1,4 +1,6 @@
-"""How long each page of the dashboard takes with a large database. The goal is under 300 ms.
+"""How long the dashboard's pages and `lpfuzz findings` take with a large database.
+
+The goals are 300 ms for a page, and 2 CPU-seconds and 200 MB for the list.
 
     python benchmarks/dashboard.py [--like lpfuzz.db] [--chromium chromium]
 
@@ -9,6 +11,7 @@ about a gigabyte in the temporary folder. Without --like, a campaign of a minute
 import argparse
 import itertools
 import json
+import os
 import random
 import shutil
 import sqlite3
@@ -29,7 +32,7 @@ from lpfuzz.generators.formats import FLOATS
 from lpfuzz.generators.graph.ops import OPS
 
 LPFUZZ = Path(sys.executable).with_name("lpfuzz")
-GOAL_MILLISECONDS = 300
+GOAL_MILLISECONDS, GOAL_SECONDS, GOAL_MEGABYTES = 300, 2, 200
 CAMPAIGNS = 20
 WEEK = 7 * 24 * 3600
 PAGES = (
@@ -40,7 +43,9 @@ PAGES = (
     "/?q=failed+to+legalize&sort=last-seen",
     "/?kind=mismatch&status=open&target=gfx942&type=f32&op=truncf&release=3.14.0",
     "/campaigns",
+    "/?q=fp8",
     "/grid/llvm-cpu",
+    "/grid/gfx942",
 )
 
 
@@ -58,9 +63,10 @@ def inflate(model: Path, path: Path, findings: int, cases: int) -> int:
             values = {"id": number, "like": like, "status": chance.choice(list(Status))}
             db.execute(
                 f"""insert into findings (id, signature, kind, title, ops, types, version, status, reduced, flaky,
-                    reduction_seconds, campaign_id, first_seen, last_seen)
+                    reduction_seconds, campaign_id, first_seen, last_seen, impact, harm, place)
                 select :id, signature || :id, kind, title || ' ' || :id, ops, types, version, :status, reduced, flaky,
-                    0, 1 + :id % {CAMPAIGNS}, first_seen, last_seen from model.findings where id = :like""",
+                    0, 1 + :id % {CAMPAIGNS}, first_seen, last_seen, impact, harm, place
+                from model.findings where id = :like""",
                 values,
             )
             db.execute(
@@ -144,11 +150,23 @@ def report(title: str, timer: Callable[[str], float], base: str, paths: list[str
     return is_met
 
 
+def report_listing(database: Path) -> bool:
+    """The copies lack the summaries that a campaign stores, so the first run makes them, as after an upgrade."""
+    print("\nCPU-seconds    MB")
+    costs = []
+    for label, options in (("--json, the first time", ["--json"]), ("--json", ["--json"]), ("", [])):
+        process = subprocess.Popen([LPFUZZ, "findings", "--db", database, *options], stdout=subprocess.DEVNULL)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        costs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+        print("{:11.1f}  {:4.0f}  findings".format(*costs[-1]), label)
+    return all(seconds <= GOAL_SECONDS and size <= GOAL_MEGABYTES for seconds, size in costs[1:])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--like", type=Path, help="the database whose findings are copied")
     parser.add_argument("--chromium", help="also time the pages in this browser")
-    parser.add_argument("--findings", type=int, default=5000)
+    parser.add_argument("--findings", type=int, default=10_600)
     parser.add_argument("--cases", type=int, default=100_000)
     parser.add_argument("--repeats", type=int, default=7)
     given = parser.parse_args()
@@ -166,6 +184,7 @@ def main() -> None:
             print(f"Of {distinct} distinct findings, the page of the median one and of the two slowest are timed.")
             paths = [*PAGES, ranked[len(ranked) // 2], *ranked[-2:]]
             is_met = report("Request to last byte", fetched, base, paths, given.repeats)
+            is_met &= report_listing(large)
             if given.chromium:
                 with browsing(given.chromium) as loaded:
                     is_met &= report("Loaded in Chromium", loaded, base, paths, given.repeats)

@@ -6,7 +6,7 @@ from typing import Any
 
 from .cases.case import Case
 from .cases.explanation import RANK_ORDER, Rank
-from .cases.outcomes import KINDS, Outcome, Recheck, Status
+from .cases.outcomes import KINDS, Execution, Outcome, Recheck, Status
 from .cases.reproducer import Reproducer
 
 
@@ -83,6 +83,10 @@ class Finding:
     @property
     def status(self) -> Status:
         return self.triage.status
+
+    @property
+    def execution(self) -> Execution:
+        return self.reproducer.execution
 
     @property
     def rank(self) -> Rank | None:

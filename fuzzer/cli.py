@@ -21,6 +21,7 @@ from .commands.rechecks import bisect, recheck
 from .commands.run import run
 from .commands.sweep import sweep
 from .commands.triage import mark, undo
+from .processes.signals import exiting_on_signals
 
 # Options that may stand before the command, with how many words each takes.
 _SHARED_OPTIONS = {"--db": 2, "--json": 1}
@@ -52,12 +53,12 @@ class _Commands(click.Group):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         super().format_options(ctx, formatter)
-        with formatter.section("Options of a campaign"):
-            formatter.write_dl([record for each in run.params if (record := each.get_help_record(ctx))])
+        run.format_options(ctx, formatter)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with exiting_on_signals():
+                return super().invoke(ctx)
         except KeyboardInterrupt:
             # Click would exit 1, which means a new finding.
             raise SystemExit(128 + signal.SIGINT) from None
@@ -70,8 +71,8 @@ class _Commands(click.Group):
         except OSError as error:
             if error.errno == errno.EPIPE:
                 raise
-            is_bad_path = error.filename and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EMFILE)
-            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            is_bad_path = error.filename and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.EFBIG)
+            message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
             raise (_BadInput if is_bad_path else _MachineLacks)(message) from None
 
 

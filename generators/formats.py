@@ -203,15 +203,16 @@ ALL_FORMATS = (*FLOATS, *STORAGE)
 # IREE 3.14.0 cannot store an fp6 value on any target, so those types are only used on request.
 DEFAULT_FORMATS = tuple(each for each in ALL_FORMATS if each not in FP6)
 
+_FAMILIES = {"fp8": FP8, "fp6": FP6, "fp4": (F4E2M1FN,)}
+TYPE_FAMILIES = {family: [each.name for each in members] for family, members in _FAMILIES.items()}
+
 _BY_NAME = {each.name: each for each in (BOOL, I4, *INTEGERS, I64, *ALL_FORMATS)}
 _BY_DTYPE = {each.dtype: each for each in _BY_NAME.values()}
 _USER_NAMES: dict[str, tuple[FloatFormat, ...]] = {
     **{name: (each,) for each in ALL_FORMATS for name in (each.name.lower(), each.dtype.name)},
     "fp32": (F32,),
     **dict.fromkeys(("fp16", "half"), (F16,)),
-    "fp8": FP8,
-    "fp6": FP6,
-    "fp4": (F4E2M1FN,),
+    **_FAMILIES,
 }
 
 
@@ -229,7 +230,7 @@ def parse_formats(names: Iterable[str]) -> tuple[FloatFormat, ...]:
     for name in names:
         bare = name.strip().lower().rpartition(".")[2]
         if bare not in _USER_NAMES:
-            raise unknown_name("type", name, [*(each.name for each in ALL_FORMATS), "fp8", "fp6", "fp4"], _USER_NAMES)
+            raise unknown_name("type", name, [*(each.name for each in ALL_FORMATS), *_FAMILIES], _USER_NAMES)
         chosen.update(_USER_NAMES[bare])
     return tuple(each for each in ALL_FORMATS if each in chosen)
 

@@ -43,6 +43,15 @@ def reference_values(
     return values
 
 
+def unrounded(program: Program, inputs: InputSet, position: int, frontend: Frontend) -> np.ndarray | None:
+    """One result before its last rounding, if the op that makes it has one."""
+    node = next((each for each in program.nodes if each.result == program.results[position]), None)
+    if node is None or not has_exact_result(node):
+        return None
+    values = reference_values(program, inputs, frontend)
+    return np.asarray(exact_result(node, [values[each] for each in node.operands]))
+
+
 def rounds_of(node: Node, operands: InputSet, frontend: Frontend) -> list[InputSet]:
     """A loop's state, with its counter, before each round and after the last."""
     count = node.attributes.count if node.op is ops.FOR else int(operands[0])
@@ -77,12 +86,12 @@ def _result(node: Node, operands: InputSet, sizes: Mapping[str, int], frontend: 
         case _ if node.op is ops.BITCAST:
             return np.asarray(operands[0]).view(element.dtype)
         case _:
-            unrounded = exact_result(node, operands)
+            numbers = exact_result(node, operands)
             if node.op is ops.TRUNCF_TOWARD_ZERO:
-                unrounded = toward_zero(unrounded, node.result.format)
+                numbers = toward_zero(numbers, node.result.format)
             elif saturates(element, frontend):
-                unrounded = np.clip(unrounded, -node.result.format.largest, node.result.format.largest)
-            return element.cast(unrounded)
+                numbers = np.clip(numbers, -node.result.format.largest, node.result.format.largest)
+            return element.cast(numbers)
 
 
 def _is_on_integers(node: Node) -> bool:

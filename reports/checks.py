@@ -12,10 +12,10 @@ from ..corpus.cases.checked import Checked
 from ..corpus.cases.outcomes import KINDS
 from ..corpus.cases.reproducer import Reproducer
 from ..corpus.cases.witness import witness_of
+from ..corpus.summary import witness_json
 from ..generators.graph.serialisation import Json
 from ..oracles.expectation import Coverage
 from .dispatches import dispatch_json, dispatch_report, dispatches_text, outcome_text
-from .json_output import witness_json
 from .logs import excerpt
 from .numbers import witness_rows
 from .terminal import counted

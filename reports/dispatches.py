@@ -9,9 +9,9 @@ from rich.text import Text
 
 from ..corpus.cases.checked import CheckedDispatch
 from ..corpus.cases.outcomes import KINDS, Outcome
+from ..corpus.summary import witness_json
 from ..generators.graph.serialisation import Json
 from ..oracles.headroom import Headroom
-from .json_output import witness_json
 from .numbers import allowed_values, decimal
 from .terminal import counted, plain_table
 
@@ -54,9 +54,9 @@ def dispatch_report(target: str, rows: Sequence[CheckedDispatch]) -> Iterator[Re
     columns = {
         "Line": [str(row.line or "") for row in rows],
         "Layer": [row.layer for row in rows],
-        "Dispatch": [_short_name(row.name) for row in rows],
+        "Dispatch": [short_name(row.name) for row in rows],
         f"On {target}": [outcome_text(row.outcome) for row in rows],
-        "Peak, as a share of its type's largest": [_limits(row) for row in rows],
+        "Peak, as a share of its type's largest": [limits_text(row) for row in rows],
     }
     shown = {header: cells for header, cells in columns.items() if any(cells)}
     yield plain_table(list(shown), list(zip(*shown.values(), strict=True)))
@@ -67,12 +67,12 @@ def dispatch_report(target: str, rows: Sequence[CheckedDispatch]) -> Iterator[Re
         yield Group(*(Text(f"{_place(alike)}: {_remark(alike[0])}") for alike in remarks.values()))
 
 
-def _short_name(name: str) -> str:
+def short_name(name: str) -> str:
     """Without its function's. One that prepares weights runs when the module is loaded."""
     return ("at load: " * ("_initializer" in name) + re.sub(r"^.*?dispatch_(?=\d)", "", name))[:_NAME_COLUMNS]
 
 
-def _limits(row: CheckedDispatch) -> str:
+def limits_text(row: CheckedDispatch) -> str:
     return ", ".join([*(["overflows"] if row.overflow else []), *map(_headroom, row.headroom)])
 
 

@@ -50,8 +50,17 @@ def export_finding(finding: Finding, profiles: Profiles, folder: Path) -> None:
         if _OPTIONAL_FILE.fullmatch(stale.name) and stale.name not in files:
             stale.unlink()
     for name, content in files.items():
-        (folder / name).write_bytes(content)
+        write_file(folder / name, content)
     (folder / "run.sh").chmod(0o755)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """An error of the write itself, such as a full disk, would not name the file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def export_files(finding: Finding, profiles: Profiles) -> dict[str, bytes]:

@@ -49,14 +49,8 @@ def affected_rows(reproducer: Reproducer) -> list[tuple[str, str]]:
     # Only a case that was reduced has probes. Any other may have flags that it does not need.
     warning = "Needs the experimental" if reproducer.probes else "Compiled with the experimental"
     tuning = reproducer.configuration.tuning
-    needs = ((warning, experimental_flags(reproducer)), ("Tuning", [tuning.summary] if tuning else []))
+    needs = ((warning, reproducer.experimental_flags), ("Tuning", [tuning.summary] if tuning else []))
     return [(label, ", ".join(names)) for label, names in (*rows, *needs) if names]
-
-
-def experimental_flags(reproducer: Reproducer) -> list[str]:
-    """Those that the case has, unless it was seen to fail without them."""
-    idle = {probe.name for probe in reproducer.probes if (probe.aspect, probe.result) == ("without flag", "same")}
-    return [flag for flag in reproducer.recipe.experimental_flags if flag not in idle]
 
 
 def blame_text(reproducer: Reproducer) -> str:

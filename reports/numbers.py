@@ -1,8 +1,6 @@
 """Values as people and scripts read them."""
 
-import math
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -13,17 +11,6 @@ from ..generators.graph.program import InputSet
 
 _PARSED, _INLINE_ELEMENTS = ("f32", "f16", "bf16", "i32", "i16", "i8"), 16
 _SHOWN_ELEMENTS = 16
-
-
-def json_numbers(values: np.ndarray | float) -> Any:
-    """A number, or nested lists of them. JSON has no NaN or infinity, so these are strings."""
-
-    def convert(each: Any) -> Any:
-        if isinstance(each, list):
-            return [convert(inner) for inner in each]
-        return each if math.isfinite(each) else str(each)
-
-    return convert(to_f64(np.asarray(values)).tolist())
 
 
 def decimal(number: float) -> str:

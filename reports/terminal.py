@@ -12,6 +12,7 @@ from ..corpus.cases.outcomes import KINDS, Execution, Outcome
 from ..corpus.cases.reproducer import PASS_FILE, Reproducer
 from ..corpus.cases.witness import witness_of
 from ..corpus.code_map import Part
+from ..corpus.database.queries import Row
 from ..corpus.finding import Finding
 from ..corpus.tally import Comparison, Progress, Tally
 from .facts import affected_rows, answer_rows, blame_text, cause_listings, explanation_rows
@@ -21,6 +22,7 @@ from .numbers import witness_rows
 _KIND_STYLES = {Outcome.MISMATCH: "bold red", Outcome.CRASH: "red", Outcome.RUNTIME: "red"}
 _RANK_STYLES: dict[Rank | None, str] = {Rank.SILENT: "bold red", Rank.BLOCKS: "red"}
 _SHORT_EXECUTION = {Execution.COMPILED: "compiled", Execution.EMULATED: "emulated", Execution.HARDWARE: "hardware"}
+_FINDING_COLUMNS = ("ID", "Impact", "Kind", "Status", "Known", "Hits", "Targets", "How", "Title")
 _REASONS_SHOWN = 8
 
 
@@ -28,22 +30,35 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
-def findings_table(findings: Sequence[Finding]) -> Table:
-    table = _table("ID", "Impact", "Kind", "Status", "Known", "Hits", "Targets", "How", "Title")
+def findings_table(findings: Sequence[Finding | Row]) -> Table:
+    table = _table(*_FINDING_COLUMNS)
     for column in table.columns[:6]:
         column.no_wrap = True
     for finding in findings:
-        hits = f"{sum(finding.hits.values()):,}"
-        where = (" ".join(finding.hits), _SHORT_EXECUTION[finding.reproducer.execution])
-        known = Text(f"#{finding.known_as}", "dim") if finding.known_as else Text("no", "bold")
-        rank = Text(finding.rank or "-", _RANK_STYLES.get(finding.rank, "dim"))
-        table.add_row(str(finding.id), rank, _kind(finding), finding.status, known, hits, *where, Text(finding.title))
+        styles = {"Impact": _RANK_STYLES.get(finding.rank, "dim"), "Known": "dim" if finding.known_as else "bold"}
+        styles["Kind"] = _KIND_STYLES.get(finding.kind, "yellow")
+        cells = zip(_FINDING_COLUMNS, _finding_cells(finding), strict=True)
+        table.add_row(*(Text(cell, styles.get(column, "")) for column, cell in cells))
     return table
+
+
+def plain_findings_table(findings: Sequence[Finding | Row]) -> str:
+    """Rich takes two milliseconds to lay out a row."""
+    rows = [_FINDING_COLUMNS, *map(_finding_cells, findings)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _finding_cells(finding: Finding | Row) -> tuple[str, ...]:
+    known, hits = f"#{finding.known_as}" if finding.known_as else "no", f"{sum(finding.hits.values()):,}"
+    where = " ".join(finding.hits), _SHORT_EXECUTION[finding.execution]
+    return str(finding.id), finding.rank or "-", _kind(finding), finding.status, known, hits, *where, finding.title
 
 
 def finding_line(finding: Finding) -> Text:
     known = f", known bug {finding.known_as}" if finding.known_as else ""
-    return Text.assemble(f"Finding {finding.id} (", _kind(finding), known, "): ", finding.title)
+    kind = _kind(finding), _KIND_STYLES.get(finding.kind, "yellow")
+    return Text.assemble(f"Finding {finding.id} (", kind, known, "): ", finding.title)
 
 
 def finding_details(finding: Finding) -> Text:
@@ -210,8 +225,8 @@ def _table(*headers: str) -> Table:
     return Table(*columns, box=None, pad_edge=False, header_style="dim")
 
 
-def _kind(finding: Finding) -> Text:
-    return Text(finding.kind + ", flaky" * finding.is_flaky, _KIND_STYLES.get(finding.kind, "yellow"))
+def _kind(finding: Finding | Row) -> str:
+    return finding.kind + ", flaky" * finding.is_flaky
 
 
 def _labelled(rows: Sequence[tuple[str, str]]) -> Text:

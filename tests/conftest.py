@@ -5,6 +5,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support.browser import address, browser, gate, page  # noqa: F401
 from support.night import copy_of_night
 
 from lpfuzz.fuzzer.campaign.lane import lanes_for

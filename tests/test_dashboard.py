@@ -49,7 +49,6 @@ def test_findings_are_filtered_and_sorted(night, client):
 
 def test_search_covers_programs_logs_and_notes_as_they_change(night, client):
     assert listed(client, q="arith.truncf zero") == [night.mismatch]
-    assert listed(client, q=f"#{night.error}")[-1] == night.error
     assert listed(client, q='"explicitly marked" illeg') == [night.error]
     assert listed(client, q='"marked explicitly"') == listed(client, q="aardvark") == []
     night.mark(night.error, note="Seen by the aardvark team")
@@ -60,12 +59,36 @@ def test_search_covers_programs_logs_and_notes_as_they_change(night, client):
         assert listed(client, q=text) == listed(client, op=text) == []
 
 
+def test_a_family_of_types_selects_by_type_and_not_by_the_signature(night, client):
+    night.add_copies(2)
+    fp4, fp8 = (each for (each,) in night.execute("select id from findings where title like 'copy %' order by id"))
+    night.execute("update findings set types = '[\"f4E2M1FN\", \"f8E8M0FNU\"]', signature = 'fp8' where id = ?", fp4)
+    assert {*listed(client, type="fp8")} == {*listed(client, q="FP8")} == {night.mismatch, night.error, fp8}
+    assert listed(client, type="fp4") == listed(client, q="copy fp4") == [fp4]
+    assert re.findall(r'<option value="(fp\d)"', client.get("/").text) == ["fp8", "fp4"]
+
+
+def test_search_takes_a_pasted_error_a_number_or_a_phrase(night, client):
+    [(log,)] = night.execute("select log from finding_texts where id = ?", night.error)
+    line = next(each for each in log.splitlines() if "error:" in each)
+    message = re.sub(r"%\d+", "%4711", line.partition("error:")[2])
+    for place in ("/home/me/my model.mlir:1203:17:", 'loc("net.py":88:0):', ""):
+        assert listed(client, q=f"{place} error:{message}") == [night.error]
+    assert listed(client, q="model.mlir:1:1: error: failed to find an aardvark") == []
+    night.add_copies(12)
+    copies = dict(night.execute("select title, id from findings"))
+    night.mark(copies["copy 3"], note=f"like {night.error}; of a value to zero, gives")
+    assert listed(client, q=f"#{night.error}") == listed(client, q=str(night.error))[:1] == [night.error]
+    assert listed(client, q="to zero gives") == [copies["copy 3"], night.mismatch]
+
+
 def test_pages_hold_every_finding_once(night, client):
     night.add_copies(60)
     first, second = listed(client), listed(client, page=2)
     assert (len(first), len(second), len({*first, *second})) == (50, 12, 62)
     assert listed(client, page=99) == second
-    assert f'href="/?page=2#finding-{second[0]}"' in client.get(f"/findings/{second[0]}").text
+    assert f'href="/?at={second[0]}"' in client.get(f"/findings/{second[0]}").text
+    assert client.get(f"/?at={second[0]}").location == f"/?page=2#finding-{second[0]}"
 
 
 def test_the_grid_blames_the_narrow_type_until_the_finding_is_fixed(night):
@@ -82,6 +105,28 @@ def test_the_grid_blames_the_narrow_type_until_the_finding_is_fixed(night):
     assert "passing" in {cell.result for cell in cells().values()}
     night.mark(night.mismatch, status=Status.FIXED)
     assert not any(night.mismatch in cell.findings for cell in cells().values())
+    night.execute("delete from coverage")
+    assert {key for key, cell in cells().items() if night.mismatch in cell.closed} == blamed
+    assert "untried" not in {cells()[key].result for key in blamed}
+
+
+def test_the_grid_counts_probes_and_only_on_the_target_that_ran_them(night, client):
+    night.execute("delete from coverage")
+    night.execute("insert into hits values (?, 'gfx942', 1, 1)", night.mismatch)
+    with Store(night.path) as store, store.snapshot() as connection:
+        here, there = (grid_of(connection, each) for each in ("llvm-cpu", "gfx942"))
+        probes = store.finding(night.mismatch).reproducer.probes
+    passed = [each.name for each in probes if each.result == "passes"]
+    assert passed and {here["truncf", name].result for name in passed} == {"passing"}
+    assert not any(cell.findings for cell in there.values())
+    assert "1 open finding" in client.get("/grid/gfx942").text
+    assert "types on llvm-cpu" in client.get("/grid").text
+
+    answer = json.dumps([{"label": "gfx942", "execution": "emulated", "outcome": "mismatch", "value": None}])
+    night.execute("update cases set document = json_set(document, '$.answers', json(?))", answer)
+    with Store(night.path) as store, store.snapshot() as connection:
+        failing = [key for key, cell in grid_of(connection, "gfx942").items() if cell.findings]
+    assert failing == [("truncf", probes[0].name)]
 
 
 def test_the_grid_shows_the_other_ops_of_a_finding(night):
@@ -153,10 +198,10 @@ def test_bad_requests_get_a_reason_and_change_nothing(night, client):
 
 
 def test_an_empty_database_says_how_to_start(tmp_path):
-    with Store(tmp_path / "empty.db", create=True):
-        client = create_app(tmp_path / "empty.db", profile_of).test_client()
-    for path in ("/", "/campaigns", "/grid"):
-        assert "lpfuzz --minutes 10 --db empty.db" in client.get(path).text
+    with Store(database := tmp_path / "lpfuzz.db", create=True):
+        client = create_app(database, profile_of).test_client()
+    for path in ("/", "/campaigns", "/grid", "/models"):
+        assert f" --db {database}<" in client.get(path).text
 
 
 @pytest.mark.parametrize("problem", ["no database", "not an lpfuzz database", "newer lpfuzz"])
@@ -199,6 +244,12 @@ def test_the_static_site_is_whole_and_read_only(night, tmp_path):
     index.write_text("someone's own page")
     assert lpfuzz("dashboard", "--db", night.path, "--static", tmp_path).exit_code == 2
     assert index.read_text() == "someone's own page"
+
+
+def test_a_static_page_that_cannot_be_written_is_named(night, tmp_path):
+    (tmp_path / "grid.html").symlink_to("/dev/full")
+    result = lpfuzz("dashboard", "--db", night.path, "--static", tmp_path)
+    assert result.exit_code == 3 and result.stderr == f"Error: {tmp_path}/grid.html: No space left on device.\n"
 
 
 def test_the_views_answer_plain_sql_and_are_documented(night):

@@ -1,63 +1,44 @@
 """The dashboard in a real Chromium, on the database of a real campaign."""
 
-import os
-import shutil
-import threading
+import re
 import zipfile
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from support.browser import shown_ids
 from support.command_line import lpfuzz
 
 from lpfuzz.corpus.cases.outcomes import Status
 from lpfuzz.corpus.database.schema import now
 from lpfuzz.corpus.database.store import Store
-from lpfuzz.corpus.finding import Triage
 from lpfuzz.fuzzer.compilers.table import profile_of
-from lpfuzz.reports.dashboard.server import listening
 from lpfuzz.reports.export import export_files
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 MARKUP = """</pre></textarea>'"><img id=planted src=x onerror="window.ran=1"><script>window.ran=1</script>"""
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        names = (os.environ.get("LPFUZZ_CHROMIUM", ""), *BROWSERS, playwright.chromium.executable_path)
-        found = next(filter(None, map(shutil.which, names)), None)
-        if found is None:
-            give_up = pytest.fail if os.environ.get("LPFUZZ_REQUIRE_BROWSER") else pytest.skip
-            give_up("no Chromium: install it, run `.venv/bin/playwright install chromium`, or set LPFUZZ_CHROMIUM")
-        yield playwright.chromium.launch(executable_path=found, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def address(night):
-    with listening(night.path, profile_of, 0) as server:
-        thread = threading.Thread(target=server.serve_forever, args=[0.05])
-        thread.start()
-        yield f"http://{server.host}:{server.port}"
-        server.shutdown()
-        thread.join()
-
-
-@pytest.fixture
-def page(browser, address):
-    """No test may end with a script error, a breach of the page's policy, or a request to anywhere else."""
-    with browser.new_context(base_url=address, permissions=["clipboard-read", "clipboard-write"]) as context:
-        page, problems = context.new_page(), []
-        page.on("pageerror", problems.append)
-        page.on("console", lambda each: "Content Security Policy" in each.text and problems.append(each.text))
-        page.on("request", lambda each: each.url.startswith((address, "file:")) or problems.append(each.url))
-        yield page
-        assert not problems
-
-
-def shown_ids(page):
-    return page.locator("#findings tbody .id")
+TWO_LAYERS = """
+func.func @main(%x: tensor<4x4xf16>, %w: tensor<4x4xf16>, %start: tensor<4x4xf16>) -> tensor<4x4xf16> {
+  %0 = linalg.matmul ins(%x, %w : tensor<4x4xf16>, tensor<4x4xf16>) outs(%start : tensor<4x4xf16>) -> tensor<4x4xf16>
+  %1 = linalg.matmul ins(%0, %w : tensor<4x4xf16>, tensor<4x4xf16>) outs(%x : tensor<4x4xf16>) -> tensor<4x4xf16>
+  return %1 : tensor<4x4xf16>
+}"""
+# A canvas blends the colours, in whatever way the style sheet spells them.
+FAINT_TEXT = """() => {
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  const luminance = (colours) => {
+    for (canvas.fillStyle of colours) canvas.fillRect(0, 0, 1, 1);
+    const linear = [...canvas.getImageData(0, 0, 1, 1).data].map((each) => ((each / 255 + 0.055) / 1.055) ** 2.4);
+    return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05;
+  };
+  const behind = (part) => (part ? [...behind(part.parentElement), getComputedStyle(part).backgroundColor] : []);
+  const faint = new Set();
+  for (const part of document.body.querySelectorAll("*")) {
+    if (!part.checkVisibility() || ![...part.childNodes].some((each) => each.data?.trim())) continue;
+    const style = getComputedStyle(part);
+    const ratio = luminance(behind(part)) / luminance([part.closest("svg") ? style.fill : style.color]);
+    if (ratio < 4.5 && 1 / ratio < 4.5) faint.add(`${part.tagName}.${part.className}: ${Math.max(ratio, 1 / ratio)}`);
+  }
+  return [...faint];
+}"""
 
 
 def test_filter_open_copy_and_download(night, page):
@@ -90,61 +71,6 @@ def test_filter_open_copy_and_download(night, page):
     with zipfile.ZipFile(download.value.path()) as archive:
         assert {name.removeprefix(f"{folder}/"): archive.read(name) for name in archive.namelist()} == files
         assert archive.getinfo(f"{folder}/run.sh").external_attr >> 16 & 0o111
-
-
-def test_triage_one_finding_and_undo(night, page):
-    link = "https://tracker.test/issues/1"
-    page.goto(f"/findings/{night.error}")
-    page.get_by_label("Note").fill("two\nlines")
-    page.get_by_label("Upstream link").fill("javascript:alert(1)")
-    page.get_by_role("button", name="reported").click()
-    expect(page.get_by_role("status")).to_contain_text("no http or https link")
-    page.get_by_label("Upstream link").fill(link)
-    page.get_by_role("button", name="reported").click()
-    expect(page.locator(".verdict .status")).to_have_text("reported")
-    reported = Triage(Status.REPORTED, "two\nlines", link)
-    assert night.triage(night.error) == reported
-
-    page.keyboard.press("d")
-    page.keyboard.type(f"{night.mismatch}\n")
-    expect(page.locator("#history")).to_contain_text(f"Duplicate of #{night.mismatch}")
-    page.get_by_role("button", name="Undo", exact=True).click()
-    expect(page.locator(".verdict .status")).to_have_text("reported")
-    assert night.triage(night.error) == reported
-
-    night.mark(night.error, note="from another tab")
-    page.keyboard.press("f")
-    expect(page.locator(".verdict .status")).to_have_text("fixed")
-    assert night.triage(night.error).note == "from another tab"
-
-
-def test_triage_several_at_once_and_undo(night, page):
-    night.mark(night.error, url="https://tracker.test/1")
-    page.goto("/")
-    page.get_by_label("Select all on this page").check()
-    page.get_by_label("Note").fill("known")
-    page.get_by_role("button", name="ignored").click()
-    expect(page.get_by_role("status")).to_contain_text("2 findings are ignored")
-    assert night.triage(night.error) == Triage(Status.IGNORED, "known", "https://tracker.test/1")
-    page.keyboard.press("u")
-    expect(page.locator("#findings .status")).to_have_text(["new", "new"])
-    assert night.triage(night.mismatch) == Triage()
-
-
-def test_keys_work_through_the_new_findings(night, page):
-    page.goto("/?status=new")
-    page.keyboard.type("jci")
-    expect(page.get_by_text("No finding matches")).to_be_visible()
-    assert [night.triage(each).status for each in (night.mismatch, night.error)] == ["confirmed", "ignored"]
-    page.keyboard.type("uu")
-    expect(shown_ids(page)).to_have_count(2)
-    page.keyboard.type("jjk\n")
-    page.wait_for_url(f"**/findings/{night.mismatch}?status=new")
-    page.keyboard.type("cj")
-    page.wait_for_url(f"**/findings/{night.error}?status=new")
-    page.keyboard.press("b")
-    expect(page.locator("tr.current .id")).to_have_text(str(night.error))
-    expect(shown_ids(page)).to_have_count(1)
 
 
 def test_markup_stays_text(night, page, tmp_path):
@@ -182,7 +108,7 @@ def test_the_static_site_selects_and_pages_without_a_server(night, page, tmp_pat
     page.goto((tmp_path / "index.html").as_uri())
     expect(shown_ids(page)).to_have_count(50)
     page.get_by_role("link", name="Next").click()
-    page.wait_for_url("**/index.html?page=2")
+    page.wait_for_url("**/index.html?page=2#finding-*")
     expect(shown_ids(page)).to_have_count(4)
     page.get_by_label("Kind").select_option("mismatch")
     expect(shown_ids(page)).to_have_text([str(night.mismatch)])
@@ -191,8 +117,111 @@ def test_the_static_site_selects_and_pages_without_a_server(night, page, tmp_pat
     expect(page.locator("#triage")).to_have_count(0)
 
 
-def test_every_page_fits_a_phone(night, page):
+def test_the_static_site_keeps_the_selection_from_finding_to_finding(night, page, tmp_path):
+    night.add_copies(12)
+    assert lpfuzz("dashboard", "--db", night.path, "--static", tmp_path).exit_code == 0
+    index = (tmp_path / "index.html").as_uri()
+    page.goto(f"{index}?q=copy+1&sort=title")
+    titles = ["copy 1", "copy 10", "copy 11", "copy 12"]
+    expect(page.locator("#findings .title")).to_have_text(titles)
+    page.locator("#findings .title").first.click()
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator("h1")).to_contain_text(titles[1])
+    expect(page.locator(".pager")).to_contain_text("2 of 4")
+    page.get_by_role("link", name="← Findings").click()
+    expect(page.locator("#findings .title")).to_have_text(titles)
+    expect(page.locator("tr.current .title")).to_have_text(titles[1])
+    for query, count in ((f"q=%23{night.error}", 1), ("type=fp8&hit_in=1&target=llvm-cpu", 2), ("type=fp4", 0)):
+        page.goto(f"{index}?{query}")
+        expect(shown_ids(page)).to_have_count(count)
+
+
+@pytest.mark.parametrize("is_static", [False, True])
+def test_after_back_the_filters_say_what_the_list_shows(night, page, tmp_path, is_static):
+    if is_static:
+        lpfuzz("dashboard", "--db", night.path, "--static", tmp_path)
+    page.goto(f"{(tmp_path / 'index.html').as_uri() if is_static else '/'}?type=fp8")
+    page.get_by_label("Kind").select_option("error")
+    expect(shown_ids(page)).to_have_count(1)
+    page.go_back()
+    expect(shown_ids(page)).to_have_count(2)
+    expect(page.get_by_label("Kind")).to_have_value("")
+    expect(page.get_by_label("Type")).to_have_value("fp8")
+
+
+def test_a_campaigns_link_lists_what_that_campaign_met(night, page):
+    night.add_campaign()
+    night.execute("insert into hits values (?, 'llvm-cpu', 1, 2)", night.error)
+    page.goto("/campaigns/2")
+    page.locator("#targets").get_by_role("link", name="Findings").click()
+    expect(shown_ids(page)).to_have_text([str(night.error)])
+    expect(page.get_by_text("that campaign 2 met")).to_be_visible()
+
+
+def test_a_cell_of_the_grid_leads_to_the_findings_that_it_counts(night, page):
+    night.add_copies(2)
+    night.execute("update findings set types = json_array('f32') where title = 'copy 1'")
+    page.goto("/grid")
+    cell = page.locator('.cell[title*=" findings"]').first
+    count = int(re.search(r"(\d+) findings", cell.get_attribute("title"))[1])
+    cell.get_by_role("link").click()
+    expect(shown_ids(page)).to_have_count(count)
+
+
+def test_a_wrong_result_says_first_why_it_is_no_rounding(night, page):
+    page.goto(f"/findings/{night.mismatch}")
+    assert [each.get_attribute("id") for each in page.locator(".columns section").all()[:2]] == ["why", "explanation"]
+    expect(page.locator("#why dt")).to_have_text(["Exact", "Allowed", "Actual"])
+    exact, allowed, actual = page.locator("#why dd").all_text_contents()
+    with Store(night.path) as store:
+        (given,) = store.finding(night.mismatch).reproducer.inputs
+    assert float(exact) == given.item() != float(allowed) and actual.startswith("0.0 ")
+    expect(page.locator("#why")).to_contain_text("ulps of f8E4M3FNUZ outside")
+
+
+def test_the_front_page_says_what_is_new_worst_and_regressed(night, page):
+    night.add_campaign()
+    night.add_copies(2)
+    night.execute("update findings set campaign_id = 2 where title like 'copy %'")
+    night.execute("insert into coverage values (2, 'llvm-cpu', 'erf', 'f16', 'passing', 1)")
+    night.execute("insert into rechecks values (?, '3.2.0', '', 'passes', '')", night.error)
+    page.goto("/")
+    expect(page.locator("#new p")).to_have_text("2 findings 2 not in the catalogue")
+    expect(page.locator("#worst li").first).to_contain_text(f"#{night.mismatch} ")
+    expect(page.locator("#regressed li")).to_have_text([re.compile(rf"#{night.error} .* It passes on 3.2.0.")])
+    expect(page.locator("#growth")).to_contain_text("1 new pair")
+    night.execute("update campaigns set seconds = 400 where id = 2")
+    night.execute("insert into reach_samples values (2, 100, 900), (2, 200, 950), (2, 400, 950)")
+    page.reload()
+    expect(page.locator("#growth")).to_contain_text("Has stopped growing")
+    night.execute("update reach_samples set blocks = 990 where seconds = 400")
+    page.reload()
+    expect(page.locator("#growth")).to_contain_text("Still grows")
+    expect(page.locator("#growth")).to_contain_text("40 of its 990 blocks")
+
+
+def test_a_checked_model_shows_its_table_by_layer(night, page, tmp_path):
+    (model := tmp_path / "two.mlir").write_text(TWO_LAYERS)
+    assert lpfuzz("check", model, "--db", night.path).exit_code == 0
+    page.goto("/")
+    page.get_by_role("link", name="two.mlir on llvm-cpu").click()
+    expect(page.locator("#layers tbody tr")).to_have_text([re.compile(r"matmul.*pass.*f16 ", re.S)] * 2)
+    assert lpfuzz("merge", night.path, night.path, "--db", tmp_path / "all.db").exit_code == 0
+    assert lpfuzz("dashboard", "--db", tmp_path / "all.db", "--static", tmp_path / "site").exit_code == 0
+    page.goto((tmp_path / "site/models/1.html").as_uri())
+    expect(page.locator("#layers tbody tr")).to_have_count(2)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_page_fits_a_phone_and_has_the_contrast_that_wcag_asks(night, page, scheme):
+    night.add_copies(len(Status))
+    for number, status in enumerate(Status, 1):
+        night.execute("update findings set status = ? where signature = ?", status, str(number))
+    page.emulate_media(color_scheme=scheme)
     page.set_viewport_size({"width": 360, "height": 740})
-    for path in ("/", f"/findings/{night.mismatch}", f"/findings/{night.error}", "/campaigns", "/grid"):
+    findings = (f"/findings/{each}" for each in (night.mismatch, night.error))
+    for path in ("/", *findings, "/campaigns", "/grid", "/coverage", "/models"):
         page.goto(path)
+        page.keyboard.type("j" * (path == "/"))
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+        assert page.evaluate(FAINT_TEXT) == [], path

@@ -44,7 +44,7 @@ STAGES = {
     ],
     "corpus": [
         *("profile", "cases", "code_map", "kept", "tally", "finding", "signatures", "known_bugs", "naming"),
-        "database",
+        *("summary", "database"),
     ],
 }
 # A released name stays importable from where it was.

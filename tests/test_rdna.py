@@ -56,7 +56,7 @@ def test_lanes_read_each_other(chip, lanes):
     """
     reach = 33 if (chip, lanes) == ("gfx1201", 64) else 1
     wanted = [LANE ^ 7, LANE ^ 5, LANE // 16 * 16 + 4, LANE ^ 16, LANE ^ reach]
-    assert (run(assembled(body, chip, lanes=lanes), LANE)[:, 1:6].T == wanted).all()
+    assert (wanted == run(assembled(body, chip, lanes=lanes), LANE)[:, 1:6].T).all()
 
 
 @pytest.mark.parametrize("chip", CHIPS)
@@ -128,7 +128,8 @@ def test_iree_can_ask_for_waves_of_64(chip, harness_for):
     target = (
         f'#hal.executable.target<"rocm", "rocm-hsaco-fb", {{abi = "hip", iree_codegen.target_info = #iree_gpu.target<'
         f'arch = "{chip}", features = "", wgp = <compute = fp32|int32, storage = b32, subgroup = shuffle|arithmetic,'
-        " subgroup_size_choices = [64], max_workgroup_sizes = [1024, 1024, 1024], max_thread_count_per_workgroup = 1024,"
+        " subgroup_size_choices = [64], max_workgroup_sizes = [1024, 1024, 1024],"
+        " max_thread_count_per_workgroup = 1024,"
         " max_workgroup_memory_bytes = 65536, max_workgroup_counts = [65535, 65535, 65535]>>}>"
     )
     heading = f'module attributes {{hal.device.targets = [#hal.device.target<"hip", [{target}]>]}} {{'

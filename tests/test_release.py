@@ -24,6 +24,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.command_line import COMMAND, lpfuzz_unable_to_write
 
 from lpfuzz.fuzzer.cli import main
 
@@ -32,7 +33,6 @@ INTERFACE = json.loads((DATA / "interface.json").read_text("utf-8"))
 FINDINGS = {each["id"]: each for each in json.loads((DATA / "findings.json").read_text("utf-8"))}
 CAMPAIGNS = json.loads((DATA / "programs.json").read_text("utf-8"))
 
-COMMAND = (sys.executable, "-c", "from lpfuzz.fuzzer.cli import main; main()")
 # A later release may name a finding anew.
 NAMING_KEYS = ("title", "pass", "known")
 # The keys of these objects depend on what a campaign met.
@@ -135,11 +135,7 @@ def test_a_read_only_database_opens():
     database = Path("lpfuzz.db")
     database.chmod(0o444)
     before = database.read_bytes()
-    # Root would write to it regardless.
-    unprivileged = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 and shutil.which("setpriv") else []
-    if subprocess.run([*unprivileged, "test", "!", "-w", database]).returncode:
-        pytest.skip("this user can write to a read-only file")
-    done = subprocess.run([*unprivileged, *COMMAND, "findings", "--json"], capture_output=True, text=True)
+    done = lpfuzz_unable_to_write(database, "findings", "--json")
     assert done.returncode == 0, done.stderr
     assert_whole(json.loads(done.stdout))
     assert database.read_bytes() == before

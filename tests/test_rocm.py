@@ -97,7 +97,7 @@ def test_the_dropped_nan_is_found_compared_and_exported(tmp_path):
 def test_auto_prefers_a_matching_gpu(tmp_path, monkeypatch):
     (tmp_path / "1").mkdir()
     (tmp_path / "1" / "properties").write_text("simd_count 416\ngfx_target_version 90010\n")
-    monkeypatch.setattr(hardware, "KFD_NODES", tmp_path)
+    monkeypatch.setattr("lpfuzz.fuzzer.processes.gpus.KFD_NODES", tmp_path)
     assert [device_for(Configuration(TARGETS[chip])).name for chip in ("gfx90a", "gfx942")] == ["hip", "emulator"]
     assert device_for(Configuration(TARGETS["gfx90a"]), "emulator").name == "emulator"
     assert device_for(Configuration(TARGETS["gfx1100"])).name == "emulator"

@@ -165,6 +165,12 @@ class Reproducer:
         return self.cause.identity if self.cause else ""
 
     @property
+    def experimental_flags(self) -> list[str]:
+        """Those that it has, unless it was seen to fail without them."""
+        idle = {probe.name for probe in self.probes if (probe.aspect, probe.result) == ("without flag", "same")}
+        return [flag for flag in self.recipe.experimental_flags if flag not in idle]
+
+    @property
     def failure(self) -> Failure | None:
         return None if self.wrong else Failure(self.outcome, self.log)
 

@@ -76,13 +76,19 @@ class Sample:
     findings: int
 
 
-def campaigns(connection: sqlite3.Connection, limit: int = -1) -> list[CampaignRecord]:
+def campaigns(connection: sqlite3.Connection) -> list[CampaignRecord]:
     """The latest first."""
     query = """
         select options, id, started, ended, seed, version, seconds, programs,
             (select count(*) from findings where campaign_id = campaigns.id)
-        from campaigns order by started desc, id desc limit ?"""
-    return [CampaignRecord(*row, options=json.loads(options)) for options, *row in connection.execute(query, [limit])]
+        from campaigns order by started desc, id desc"""
+    return [CampaignRecord(*row, options=json.loads(options)) for options, *row in connection.execute(query)]
+
+
+def latest_campaign(connection: sqlite3.Connection) -> CampaignRecord | None:
+    """`check` stores a failure as a campaign of one case, which does not count while there is another."""
+    found = campaigns(connection)
+    return next((each for each in found if "check" not in each.options), next(iter(found), None))
 
 
 def targets_of(connection: sqlite3.Connection, campaign_id: int) -> list[TargetRecord]:

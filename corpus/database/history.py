@@ -43,6 +43,7 @@ class History:
         note: str | None = None,
         url: str | None = None,
         duplicate_of: int | None = None,
+        adds_to_note: bool = False,
     ) -> int | None:
         """What is None stays as it is, and an empty note or link is removed. Returns the change, if there was one."""
         if url and not is_web_link(url):
@@ -55,6 +56,8 @@ class History:
         for finding_id in dict.fromkeys(finding_ids):
             before = self.triage(finding_id)
             after = replace(before, **{key: each for key, each in given.items() if each is not None})
+            if adds_to_note and note and before.note:
+                after = replace(after, note=f"{before.note}\n{note}")
             if after.status is not Status.DUPLICATE:
                 after = replace(after, duplicate_of=None)
             if after.status is not Status.FIXED:
@@ -62,8 +65,8 @@ class History:
             is_changed |= self.record(finding_id, after, "marked", change)
         return change if is_changed else None
 
-    def undo(self, change: int | None = None) -> list[int]:
-        """Takes back a change, by default the latest mark that stands. Returns the findings that it touched."""
+    def undo(self, change: int | None = None) -> int:
+        """Takes back a change, by default the latest mark that stands. Returns the change that this makes."""
         if change is None:
             change = self._db.execute(
                 "select max(change) from history where cause = 'marked' and not undone"
@@ -79,7 +82,7 @@ class History:
                 )
             self.record(event.finding_id, event.before, "undone", undoing)
         self._db.execute("update history set undone = 1 where change = ?", [change])
-        return [event.finding_id for event in events]
+        return undoing
 
     def record(self, finding_id: int, after: Triage, cause: str, change: int | None = None, time: str = "") -> bool:
         before = self.triage(finding_id)

@@ -147,6 +147,9 @@ class _Merger:
             # A pending case gets another id here, so its cell waits for a later merge to name its finding.
             named = "do update set finding_id = coalesce(finding_id, excluded.finding_id)"
             self._insert("swept", row | {"pending": None}, named)
+        for table in ("checks", "checked_dispatches"):
+            for row in self._theirs(table):
+                self._insert(table, row, "do nothing")
         for row in self._theirs("lessons"):
             known_bug_from_json(row["signature"], json.loads(row["document"]))
             self._insert("lessons", row, "do nothing")

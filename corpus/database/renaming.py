@@ -27,6 +27,8 @@ def rename_findings(store: Store, profiles: Profiles) -> None:
         # Another process may have been first.
         if not has_current_names(connection):
             _rename(store, profiles)
+            # A summary holds what the rules read from the log.
+            connection.execute("delete from summaries")
             connection.execute("delete from naming")
             connection.execute("insert into naming values (?)", [naming_version()])
     connection.execute(f"pragma query_only = {is_read_only}")

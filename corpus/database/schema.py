@@ -245,6 +245,36 @@ MIGRATIONS = (
     alter table findings add column place text not null default '';
     create index findings_by_cause on findings (cause);
     """,
+    """
+    create table summaries (case_id integer primary key, summary text not null);
+    create trigger summary_changed_case after update of document on cases begin
+        delete from summaries where case_id = old.id;
+    end;
+    create trigger summary_deleted_case after delete on cases begin
+        delete from summaries where case_id = old.id;
+    end;
+    create table checks (
+        id integer primary key,
+        uuid text not null unique,
+        time text not null,
+        file text not null,
+        target text not null,
+        outcome text not null
+    );
+    create table checked_dispatches (
+        uuid text not null references checks(uuid),
+        position integer not null,
+        name text not null,
+        line integer,
+        outcome text not null,
+        remark text not null,
+        layer text not null,
+        overflow text,
+        limits text not null,
+        finding_id integer references findings(id),
+        primary key (uuid, position)
+    );
+    """,
 )
 FORMAT_VERSION = len(MIGRATIONS)
 
@@ -264,10 +294,11 @@ def open_database(path: Path, create: bool, only_reads: bool = False) -> Databas
         raise UserError(f"The folder {path.parent} does not exist, so the database cannot go there.")
     connection = None
     try:
-        connection = sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS)
+        is_writable = not path.exists() or can_be_written(path)
+        connection = sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS) if is_writable else _connect_to_read(path)
         database = Database(connection)
         is_old = _format_of(database, path, create) < FORMAT_VERSION
-        if (only_reads or not os.access(path, os.W_OK)) and (is_old or not has_current_names(connection)):
+        if (only_reads or not is_writable) and (is_old or not has_current_names(connection)):
             database = _migrated_in_memory(database)
         elif is_old:
             _migrate(database)
@@ -281,8 +312,23 @@ def open_database(path: Path, create: bool, only_reads: bool = False) -> Databas
         raise UserError(f"Cannot open {path} as an lpfuzz database: {error}.") from None
 
 
+def can_be_written(path: Path) -> bool:
+    return all(os.access(each, os.W_OK) for each in (path, path.resolve().parent))
+
+
 def has_current_names(connection: sqlite3.Connection) -> bool:
     return connection.execute("select version from naming").fetchone() == (naming_version(),)
+
+
+def _connect_to_read(path: Path) -> sqlite3.Connection:
+    """WAL needs two files beside the database, which cannot be made here. A writer would have made both."""
+    has_log, has_index = (Path(f"{path.resolve()}-{suffix}").exists() for suffix in ("wal", "shm"))
+    options = "&immutable=1" if not has_log else "" if has_index else "&vfs=unix-none"
+    connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro{options}", timeout=_LOCK_WAIT_SECONDS, uri=True)
+    if not has_index:
+        # This keeps the log's index in memory.
+        connection.execute("pragma locking_mode = exclusive")
+    return connection
 
 
 def _format_of(database: Database, path: Path, create: bool) -> int:

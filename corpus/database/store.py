@@ -26,7 +26,9 @@ from ..known_bugs.known_bugs import KnownBug, KnownBugs
 from ..known_bugs.triggers import Trigger
 from ..tally import Progress
 from .history import History
+from .queries import Selection, selected_ids
 from .schema import now, open_database
+from .summaries import keep_summary
 
 # Faults repeat, and the first ones say it all.
 _FAULTS_PER_CAMPAIGN = 50
@@ -69,6 +71,10 @@ class Store:
             yield self._db.conn
         finally:
             self._db.conn.rollback()
+
+    def every_finding(self) -> Iterator[Finding]:
+        """One at a time, since their cases can be large."""
+        return map(self.finding, selected_ids(self.connection, Selection()))
 
     def findings(self, kind: Outcome | None = None, status: Status | None = None) -> list[Finding]:
         """What matters most comes first."""
@@ -281,22 +287,23 @@ class Store:
             self._case_of(row["id"], "reduced"),
             row["first_bad"],
             row["first_fixed"],
-            tuple(each for each in self._lone_ops(row["signature"]) if each not in json.loads(row["ops"])),
+            self.other_ops(row["signature"], json.loads(row["ops"])),
             number_of(row["signature"]),
         )
 
-    def _lone_ops(self, signature: str) -> list[str]:
-        rows = self._db.execute("select document from lessons where signature = ?", [signature])
+    def other_ops(self, signature: str, own: list[str]) -> tuple[str, ...]:
+        """Those that fail in the same way on their own."""
+        rows = self.connection.execute("select document from lessons where signature = ?", [signature])
         lessons = (_lesson(signature, document) for (document,) in rows)
         patterns = (each.pattern.op_names for each in lessons if not isinstance(each, UngrantedFreedom))
-        return sorted({names[0] for names in patterns if len(names) == 1})
+        return tuple(sorted({names[0] for names in patterns if len(names) == 1} - {*own}))
 
     def _case_of(self, finding_id: int, role: str) -> Reproducer:
         row = next(iter(self._db.table("cases").rows_where("finding_id = ? and role = ?", [finding_id, role])))
         return reproducer_from_json(json.loads(row["document"]))
 
     def _add_case(self, role: str, finding_id: int | None, campaign_id: int, reproducer: Reproducer) -> int:
-        return self._insert(
+        case_id = self._insert(
             "cases",
             role=role,
             finding_id=finding_id,
@@ -305,6 +312,9 @@ class Store:
             outcome=reproducer.outcome.value,
             document=json.dumps(reproducer_to_json(reproducer)),
         )
+        if role == "reduced":
+            keep_summary(self.connection, case_id, reproducer)
+        return case_id
 
     def _insert(self, table: str, **row: Any) -> int:
         row_id = self._db.table(table).insert(row).last_rowid

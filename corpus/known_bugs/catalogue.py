@@ -82,6 +82,9 @@ def naming_version() -> str:
 class Catalogue:
     """Gives the entries as a store gives its findings. An entry's id is its number."""
 
+    def every_finding(self) -> list[Finding]:
+        return self.findings()
+
     def findings(self, kind: Outcome | None = None, status: Status | None = None) -> list[Finding]:
         """Only a `status` brings the entries that are no longer counted."""
         found = map(self.finding, every_entry() if status else entries())

@@ -10,10 +10,11 @@ import click
 from ...generators.errors import UserError
 from ..processes.scratch import using_scratch
 from . import campaigns
+from .help_sections import SectionedCommand
 from .shared import console, db_option, json_option, open_store
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The bundle.")
 @campaigns.campaign_options
 @using_scratch()

@@ -294,4 +294,4 @@ def conclude(
 
 
 def _findings_among(store: "Store", ids: Collection[int]) -> list["Finding"]:
-    return [each for each in store.findings() if each.id in ids] if ids else []
+    return sorted(map(store.finding, {*ids}), key=lambda finding: finding.precedence)

@@ -1,13 +1,23 @@
 """`lpfuzz findings`, `show` and `export`: the commands that read findings."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from ...corpus.cases.explanation import Rank
 from ...corpus.cases.outcomes import KINDS, Outcome, Status
 from ..compilers.table import profile_of
-from .shared import console, db_option, findings_in, json_option, known_option, print_json, print_rich
+from .shared import console, db_option, findings_in, json_option, known_option, print_json, print_json_list, print_rich
+
+if TYPE_CHECKING:
+    from ...corpus.database.queries import Row, Selection
+    from ...corpus.database.store import Store
+    from ...corpus.finding import Finding
+    from ...corpus.known_bugs.catalogue import Catalogue
+
+_MOST_IN_COLOUR = 300
 
 
 @click.command()
@@ -36,21 +46,53 @@ def findings(
     as_json: bool,
 ) -> None:
     """List findings, with what matters most first."""
-    from ...reports.json_output import finding_json
-    from ...reports.terminal import findings_table
+    from ...corpus.database.queries import Selection
+    from ...corpus.database.store import Store
 
-    with findings_in(db, known) as store:
-        found = store.findings(Outcome(kind) if kind else None, Status(status) if status else None)
-    found = [finding for finding in found if is_known in (None, finding.known_as is not None)]
-    found = [finding for finding in found if impact in (None, finding.rank)]
+    catalogued = {None: "", True: "yes", False: "no"}[is_known]
+    selection = Selection(kind=kind or "", status=status or "", impact=impact or "", known=catalogued)
+    none = f"{db} has no findings yet." if selection == Selection() else "No finding matches."
+    with findings_in(db, known) as source:
+        if isinstance(source, Store):
+            _list_stored(source, selection, as_json, none)
+        else:
+            _list_catalogued(source, selection, as_json, none)
+
+
+def _list_stored(store: "Store", selection: "Selection", as_json: bool, none: str) -> None:
+    from ...corpus.database.queries import rows_of, selected_ids
+    from ...corpus.database.summaries import complete_summaries
+    from ...reports.json_output import listed_json
+
     if as_json:
-        print_json([finding_json(each) for each in found])
-    elif found:
+        complete_summaries(store.connection)
+    with store.snapshot() as connection:
+        rows = rows_of(connection, selected_ids(connection, selection))
+        if as_json:
+            print_json_list(listed_json(store, rows))
+        else:
+            _print_table(rows, none)
+
+
+def _list_catalogued(catalogue: "Catalogue", selection: "Selection", as_json: bool, none: str) -> None:
+    from ...reports.json_output import finding_json
+
+    kind, status = selection.kind, selection.status
+    found = catalogue.findings(Outcome(kind) if kind else None, Status(status) if status else None)
+    found = [each for each in found if selection.impact in ("", each.rank) and selection.known != "no"]
+    if as_json:
+        print_json(list(map(finding_json, found)))
+    else:
+        _print_table(found, none)
+
+
+def _print_table(found: Sequence["Finding | Row"], none: str) -> None:
+    from ...reports.terminal import findings_table, plain_findings_table
+
+    if 0 < len(found) <= _MOST_IN_COLOUR:
         print_rich(findings_table(found))
     else:
-        click.echo(
-            "No finding matches." if kind or status or impact or is_known is not None else f"{db} has no findings yet."
-        )
+        click.echo(plain_findings_table(found) if found else none)
 
 
 @click.command()
@@ -90,13 +132,12 @@ def export(ids: tuple[int, ...], everything: bool, output: Path, known: bool, db
 
     if bool(ids) == everything:
         raise click.UsageError("Name the findings to export, or give --all, but not both.")
+    written = []
     with findings_in(db, known) as store:
-        chosen = store.findings() if everything else [store.finding(each) for each in dict.fromkeys(ids)]
-    for finding in chosen:
-        export_finding(finding, profile_of, output / str(finding.id))
+        for finding in store.every_finding() if everything else [store.finding(each) for each in dict.fromkeys(ids)]:
+            export_finding(finding, profile_of, folder := output / str(finding.id))
+            written.append((finding.id, folder, finding.title))
     if as_json:
-        print_json([{"id": each.id, "folder": str(output / str(each.id))} for each in chosen])
+        print_json([{"id": number, "folder": str(folder)} for number, folder, _ in written])
     else:
-        click.echo(
-            "\n".join(f"{output / str(each.id)}  {each.title}" for each in chosen) or f"{db} has no findings yet."
-        )
+        click.echo("\n".join(f"{folder}  {title}" for _, folder, title in written) or f"{db} has no findings yet.")

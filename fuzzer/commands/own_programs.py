@@ -12,6 +12,7 @@ from ...generators.errors import UserError
 from ..checking.arguments import CheckArguments
 from ..processes.scratch import using_scratch
 from .campaigns import device_option
+from .help_sections import SectionedCommand
 from .shared import (
     DEFAULT_DB,
     console,
@@ -54,7 +55,7 @@ def _tell(text: str) -> None:
     click.echo(text, err=True)
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.option("--no-reduce", is_flag=True, help="Store a failure as it is.")
 @_options
 @using_scratch()
@@ -65,6 +66,8 @@ def check(no_reduce: bool, db: Path, as_json: bool, **arguments: Any) -> None:
     exported case.json. `-` is standard input. Exits 1 if it fails on any target.
     """
     from ...corpus.cases.outcomes import KINDS
+    from ...corpus.database.checks import add_check
+    from ...corpus.database.schema import can_be_written
     from ...reports.checks import check_json, check_report
     from ...reports.live import counting
     from ..checking.check import Filing, check_targets
@@ -78,6 +81,10 @@ def check(no_reduce: bool, db: Path, as_json: bool, **arguments: Any) -> None:
     with explained(request):
         filing = Filing(partial(open_store, db, create=True), not no_reduce)
         answers = check_targets(request, filing, _tell, partial(counting, console(stderr=True), "dispatches"))
+    if can_be_written(db):
+        with open_store(db) as store, store.transaction():
+            for checked in (each for each in answers if len(each.dispatches) > 1):
+                add_check(store.connection, request.file.name, checked)
     lines = request.file.text.split("\n")
     db_given = None if db == DEFAULT_DB else db
     print_rich(check_report(answers, lines, request.file.origins, db_given), stderr=as_json)
@@ -87,7 +94,7 @@ def check(no_reduce: bool, db: Path, as_json: bool, **arguments: Any) -> None:
         raise SystemExit(1)
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="Gets the result.")
 @_options
 @using_scratch()

@@ -8,13 +8,14 @@ import click
 from ...generators.errors import UserError
 from ..processes.scratch import using_scratch
 from .campaigns import CampaignArguments, campaign_options, conclude, device_option, run_campaign
+from .help_sections import SectionedCommand
 from .shared import RegularExpression, open_store, parameters_option
 
 if TYPE_CHECKING:
     from ..campaign.options import Options
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @device_option("none")
 @click.option("--scheduler", metavar="ADDRESS", help="Work on a Dask cluster, such as tcp://HOST:8786.")
 @click.option("--baseline", metavar="X", help="A build, as for --iree. Failures that it lacks are regressions.")

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -68,6 +68,15 @@ parameters_option = click.option(
 
 def print_json(document: Any) -> None:
     click.echo(json.dumps(document, indent=2, allow_nan=False))
+
+
+def print_json_list(texts: Iterable[str]) -> None:
+    """Each item as it comes, on a line of its own."""
+    opening = "["
+    for text in texts:
+        sys.stdout.write(f"{opening}\n{text}")
+        opening = ","
+    click.echo("[]" if opening == "[" else "\n]")
 
 
 def console(stderr: bool = False) -> "Console":

@@ -7,10 +7,11 @@ import click
 from ...generators.errors import UserError
 from ..processes.scratch import using_scratch
 from .campaigns import CampaignArguments, conclude, device_option, run_campaign, shared_options
+from .help_sections import SectionedCommand
 from .shared import open_store, print_rich
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @device_option("none")
 @shared_options
 @using_scratch()

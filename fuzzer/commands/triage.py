@@ -28,6 +28,8 @@ def mark(
         with store.transaction():
             change = store.history.mark([finding_id], Status(status), note, url, duplicate_of)
         finding = store.finding(finding_id)
+    if finding.status is Status.DUPLICATE and finding.triage.duplicate_of is None:
+        click.echo("It does not say of which finding. Give that with --duplicate-of.", err=True)
     if as_json:
         print_json(finding_json(finding))
     else:
@@ -41,7 +43,8 @@ def undo(db: Path, as_json: bool) -> None:
     """Take back the latest `mark`. Repeat it to go further back."""
 
     with open_store(db) as store, store.transaction():
-        restored = [{"id": each, "status": store.history.triage(each).status} for each in store.history.undo()]
+        events = store.history.standing(store.history.undo())
+    restored = [{"id": each.finding_id, "status": each.after.status} for each in events]
     if as_json:
         print_json(restored)
     else:

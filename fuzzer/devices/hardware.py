@@ -1,14 +1,11 @@
 """What this machine has."""
 
 import platform
-import subprocess
-from functools import cache
 from pathlib import Path
 
 from ...generators.configuration.configuration import Configuration
 from ...generators.configuration.targets import Family
-
-KFD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
+from ..processes.gpus import amd_gpus, nvidia_gpus
 
 # What /proc/cpuinfo must list for a chip or an LLVM feature.
 _CPU_FLAGS = {
@@ -26,11 +23,10 @@ def lack_of_hardware(configuration: Configuration) -> str | None:
     """Why this machine cannot run the configuration's code itself, or None if it can."""
     target = configuration.target
     if target.family is Family.ROCM:
-        nodes = (_text(each).splitlines() for each in KFD_NODES.glob("*/properties"))
-        return None if any(kfd_line(target.chip) in lines for lines in nodes) else f"there is no {target.chip} GPU"
+        return None if kfd_version(target.chip) in amd_gpus() else f"there is no {target.chip} GPU"
     if target.family is Family.CUDA:
         # Modules hold PTX, which the driver compiles for any later GPU.
-        is_enough = _cuda_capability() >= int(target.chip.removeprefix("sm_"))
+        is_enough = next(iter(nvidia_gpus()), 0) >= int(target.chip.removeprefix("sm_"))
         return None if is_enough else f"there is no NVIDIA GPU of {target.chip} or later"
     if target.architecture not in (None, platform.machine()):
         return f"this is no {target.architecture} machine"
@@ -44,9 +40,9 @@ def cpu_name() -> str:
     return next((name.strip() for key, _, name in lines if key.strip() == "model name"), platform.machine())
 
 
-def kfd_line(chip: str) -> str:
+def kfd_version(chip: str) -> int:
     """How the kernel driver lists the chip. The last two characters of its name are hexadecimal digits."""
-    return f"gfx_target_version {int(chip[3:-2])}{int(chip[-2], 16):02}{int(chip[-1], 16):02}"
+    return int(f"{int(chip[3:-2])}{int(chip[-2], 16):02}{int(chip[-1], 16):02}")
 
 
 def _text(path: Path) -> str:
@@ -54,14 +50,3 @@ def _text(path: Path) -> str:
         return path.read_text()
     except OSError:
         return ""
-
-
-@cache
-def _cuda_capability() -> int:
-    """Of the first GPU, such as 90. It is 0 if there is none."""
-    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
-    try:
-        answer = subprocess.run(query, capture_output=True, text=True, timeout=60, check=True).stdout
-        return int(answer.split()[0].replace(".", ""))
-    except (OSError, subprocess.SubprocessError, ValueError, IndexError):
-        return 0

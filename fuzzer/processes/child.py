@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple, NoReturn, TypeVar
 
@@ -40,10 +40,11 @@ class ChildDiedError(Exception):
         return f"the process {self.finished.ending}\n{self.finished.output}"
 
 
-def start_python(streams: Sequence[int]) -> int:
+def start_python(streams: Sequence[int], variables: Mapping[str, str] | None = None) -> int:
     # The child finds modules where we do, and never in the user's current folder.
     command = [sys.executable, "-P", "-c", f"import {__name__} as child; child.serve()"]
     env = {**os.environ, **_ONE_THREAD, **_KEEP_FREED_MEMORY, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    env |= variables or {}
     stdin, stdout, stderr = streams
     # Ctrl-C is the coordinator's to handle. In the child it would look like a crash.
     process = subprocess.Popen(command, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True)

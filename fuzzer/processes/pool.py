@@ -1,5 +1,6 @@
 """The local executor. Unlike ProcessPoolExecutor, it outlives a worker's death, and can stop at once."""
 
+import itertools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
@@ -8,7 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .child import Child, ChildDiedError
+from .child import Child, ChildDiedError, start_python
+from .gpus import gpu_variables
 from .limits import ANY_ADDRESS_SPACE, Limits
 from .scratch import scratch_folder
 from .signals import on_stop_signal
@@ -28,7 +30,7 @@ class LocalPool(Executor):
     def __init__(self, jobs: int, limits: Limits = WORKER_LIMITS, scratch: Path | None = None) -> None:
         self._threads = ThreadPoolExecutor(jobs)
         self._limits, self._scratch = limits, scratch
-        self._own = threading.local()
+        self._own, self._job_numbers = threading.local(), itertools.count()
         self._children: list[Child] = []
         self._unfinished: set[Future[Any]] = set()
         self._stopping = False
@@ -58,7 +60,8 @@ class LocalPool(Executor):
         if self._stopping:
             raise CancelledError
         if not hasattr(self._own, "child"):
-            self._own.child = Child(self._scratch)
+            own_gpu = gpu_variables(next(self._job_numbers))
+            self._own.child = Child(self._scratch, partial(start_python, variables=own_gpu))
             self._children.append(self._own.child)
         try:
             return self._own.child.call(work, limits=self._limits)

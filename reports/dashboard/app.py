@@ -14,9 +14,9 @@ from ...corpus.database.history import is_web_link
 from ...corpus.database.renaming import rename_findings
 from ...corpus.database.store import Store
 from ...corpus.profile import Profiles
-from ...generators.errors import UserError
+from ...generators.errors import MachineError, UserError
 from ..terminal import counted
-from . import campaign_pages, coverage_page, finding_page, guard, list_page, triage
+from . import campaign_pages, coverage_page, finding_page, guard, list_page, model_pages, triage
 from .charts import duration
 from .context import asset, link
 
@@ -36,17 +36,24 @@ def create_app(database: Path, profiles: Profiles, is_static: bool = False) -> F
         link=link, asset=asset, is_static=is_static, database=database.name, statuses=list(Status)
     )
     app.jinja_env.filters.update(counted=counted, number="{:,}".format, duration=duration, moment=_moment)
-    app.jinja_env.globals["db_option"] = "" if database.name == "lpfuzz.db" else f" --db {shlex.quote(database.name)}"
+    app.jinja_env.globals["db_option"] = "" if database == Path("lpfuzz.db") else f" --db {shlex.quote(str(database))}"
     app.jinja_env.tests.update(web_link=is_web_link)
     app.before_request(guard.check_request)
     app.after_request(guard.add_headers)
-    for module in (list_page, finding_page, campaign_pages, coverage_page, *([] if is_static else [triage])):
+    for module in (
+        list_page,
+        finding_page,
+        campaign_pages,
+        coverage_page,
+        model_pages,
+        *([] if is_static else [triage]),
+    ):
         app.register_blueprint(module.pages)
     if is_static:
         # The command reports what went wrong, so that no error page is written in place of a finding.
         app.config["PROPAGATE_EXCEPTIONS"] = True
     else:
-        for kind in (HTTPException, UserError, sqlite3.DatabaseError):
+        for kind in (HTTPException, UserError, MachineError, sqlite3.DatabaseError):
             app.register_error_handler(kind, _problem)
     return app
 
@@ -56,6 +63,8 @@ def _problem(error: Exception) -> tuple[str, int]:
         message, status = error.description, error.code or 500
     elif isinstance(error, UserError):
         message, status = str(error), 400
+    elif isinstance(error, MachineError):
+        message, status = str(error), 503
     else:
         message, status = f"The database cannot be used: {error}.", 503
     return render_template("problem.html", message=message, status=status), status

@@ -6,6 +6,7 @@ from flask import Blueprint, abort, render_template
 
 from ...corpus.database import campaign_records as records
 from ...corpus.database.grid import GRID_OPS, RESULTS, Cell, grid_of, grid_targets
+from ...corpus.database.queries import OPEN, Selection, selected_ids
 from ...generators.formats import ALL_FORMATS
 from ..sweep import ulps_text
 from .charts import findings_chart, throughput_chart
@@ -51,6 +52,8 @@ def grid(target: str | None = None) -> str:
             return render_template("no_campaign.html", section="grid")
         target = target or targets[0]
         cells = grid_of(connection, target)
+        hit_here = selected_ids(connection, Selection(target=target, status=OPEN))
+    placed = {number for cell in cells.values() for number in cell.findings}
     # The database may know names that this release does not.
     ops = list(dict.fromkeys([*GRID_OPS, *(op for op, _ in cells)]))
     types = list(dict.fromkeys([*(each.name for each in ALL_FORMATS), *(name for _, name in cells)]))
@@ -61,6 +64,7 @@ def grid(target: str | None = None) -> str:
         target=target,
         targets=targets,
         types=types,
+        unplaced=[number for number in hit_here if number not in placed],
         ulps_text=ulps_text,
         tables=[rows[start : start + _OPS_IN_TABLE] for start in range(0, len(rows), _OPS_IN_TABLE)],
         counts={each: counts[each] for each in RESULTS},

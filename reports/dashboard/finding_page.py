@@ -10,7 +10,7 @@ from typing import Any
 from flask import Blueprint, Response, abort, render_template
 
 from ...corpus.cases.reproducer import Reproducer, file_arguments
-from ...corpus.cases.witness import witness_of
+from ...corpus.cases.witness import Witness, witness_of
 from ...corpus.database import queries
 from ...corpus.database.similarity import similar_ids
 from ...corpus.database.store import Store
@@ -18,6 +18,7 @@ from ...corpus.finding import Finding
 from ...generators.errors import UserError
 from ..facts import affected_rows, answer_rows, blame_text, cause_listings, explanation_rows
 from ..logs import excerpt
+from ..no_rounding import no_rounding
 from ..numbers import witness_rows
 from .bits import bit_rows
 from .context import MAX_ID, exported_files, reading
@@ -26,7 +27,7 @@ from .error_plot import error_plot
 from .highlighting import listings_of
 from .number_line import number_line
 from .triage import notice
-from .url_state import PAGE_SIZE, arguments_of, selection_in_url
+from .url_state import arguments_of, selection_in_url
 
 pages = Blueprint("finding", __name__)
 
@@ -38,7 +39,7 @@ def page(number: int) -> str:
     selection = selection_in_url()
     with reading() as (store, connection):
         finding, original = _finding(store, number), store.original(number)
-        case = finding.reproducer
+        case, witness = finding.reproducer, witness_of(finding.reproducer)
         ids = queries.selected_ids(connection, selection, including=number)
         position = ids.index(number)
         return render_template(
@@ -57,7 +58,8 @@ def page(number: int) -> str:
             answers=answer_rows(case),
             commands=_commands(case),
             report=exported_files(finding)["report.md"].decode(),
-            pictures=_pictures(case, original),
+            pictures=witness and _pictures(witness, case, original),
+            no_rounding=witness and no_rounding(case, witness),
             rechecks=store.rechecks(number),
             events=store.history.of(number),
             similar=queries.rows_of(connection, similar_ids(connection, number)),
@@ -65,7 +67,6 @@ def page(number: int) -> str:
             arguments=arguments_of(selection),
             position=position,
             matches=len(ids),
-            list_page=position // PAGE_SIZE + 1,
             previous=ids[position - 1] if position else None,
             following=ids[position + 1] if position + 1 < len(ids) else None,
             notice=notice(store.history),
@@ -109,11 +110,8 @@ def _commands(case: Reproducer) -> list[str]:
     return [shlex.join(each) for each in (case.recipe.compile_command, *runs)]
 
 
-def _pictures(case: Reproducer, original: Reproducer) -> dict[str, Any] | None:
+def _pictures(witness: Witness, case: Reproducer, original: Reproducer) -> dict[str, Any]:
     """Reduction mostly leaves one element, so the pictures of many also draw on the original."""
-    witness = witness_of(case)
-    if witness is None:
-        return None
     cases = {"reduced": case, "original": original}
     maps = {name: found for name, each in cases.items() if (found := element_map(each))}
     plots = {name: found for name, each in cases.items() if (found := error_plot(each, case.ops))}

@@ -5,17 +5,19 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ...corpus.database.campaign_records import campaigns
+from ...corpus.database.checks import checks
 from ...corpus.database.grid import grid_targets
 from ...corpus.database.queries import Selection, selected_ids
 from ...corpus.database.store import Store
 from ...corpus.profile import Profiles
 from ...generators.errors import UserError
+from ..export import write_file
 from .app import create_app
 from .context import ASSETS, file_of
 
 _OWN_MARK = b'<meta name="generator" content="lpfuzz">'
 # What an earlier site may have left, which would pass for a page of this database.
-_OWN_FILE = re.compile(r"(findings|campaigns)/\d+\.(html|md|zip)|grid/[\w-]+\.html")
+_OWN_FILE = re.compile(r"(findings|campaigns|models)/\d+\.(html|md|zip)|grid/[\w-]+\.html")
 
 
 def write_site(database: Path, profiles: Profiles, folder: Path) -> Path:
@@ -33,14 +35,12 @@ def write_site(database: Path, profiles: Profiles, folder: Path) -> Path:
         with client.get(quote(path)) as response:
             if response.status_code != 200:
                 raise UserError(f"Cannot write the page {path}: {response.status}.")
-            file = folder / file_of(path)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(response.data)
+            write_file(folder / file_of(path), response.data)
 
     # A campaign may add findings meanwhile. Going round until it has added none leaves no link without its page.
     written: set[str] = set()
     while paths := [each for each in _paths(database) if each not in written]:
-        for path in ("/", "/campaigns", "/grid", "/coverage", *paths):
+        for path in ("/", "/findings.js", "/campaigns", "/grid", "/coverage", "/models", *paths):
             write(path)
         written.update(paths)
     return index
@@ -52,6 +52,7 @@ def _paths(database: Path) -> list[str]:
         return [
             *(f"/static/{each.name}" for each in ASSETS.iterdir()),
             *(f"/campaigns/{each.id}" for each in campaigns(connection)),
+            *(f"/models/{each.id}" for each in checks(connection)),
             *(f"/grid/{each}" for each in grid_targets(connection)),
             *(f"/findings/{each}{suffix}" for each in findings for suffix in ("", ".md", ".zip")),
         ]

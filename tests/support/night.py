@@ -31,6 +31,15 @@ class Night:
         with Store(self.path) as store, store.transaction():
             store.history.mark([finding_id], **changes)
 
+    def add_campaign(self):
+        """A second one, a day after the first, which found nothing."""
+        self.execute(
+            """insert into campaigns select 2, strftime('%Y-%m-%dT%H:%M:%S+00:00', started, '1 day'), seed, version,
+                options, seconds, programs, ended, 'second' from campaigns"""
+        )
+        [row] = self.execute("select * from tallies")
+        self.execute(f"insert into tallies values (2{', ?' * len(row[1:])})", *row[1:])
+
     def add_copies(self, count):
         """Of the error, titled `copy 1` and so on."""
         self.execute(

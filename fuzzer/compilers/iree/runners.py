@@ -5,6 +5,7 @@ from ....generators.configuration.configuration import Configuration
 from ....generators.configuration.targets import Family, Target
 from ....generators.printers.source import ENTRY_POINT
 from ...devices import hardware, qemu_setup
+from ...processes.gpus import KFD_NODES
 
 DRIVERS = {Family.CPU: "local-sync", Family.ROCM: "hip", Family.CUDA: "cuda"}
 
@@ -30,5 +31,5 @@ def _needs(target: Target) -> str:
 
 def _hardware_test(target: Target) -> str:
     if target.family is Family.ROCM:
-        return f"grep -qsx '{hardware.kfd_line(target.chip)}' {hardware.KFD_NODES}/*/properties"
+        return f"grep -qsx 'gfx_target_version {hardware.kfd_version(target.chip)}' {KFD_NODES}/*/properties"
     return f'[ "$(uname -m)" = {target.architecture} ]' if target.architecture == "aarch64" else ""

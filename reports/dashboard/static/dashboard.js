@@ -1,8 +1,10 @@
-// Keys, forms and live updates. Reading and triage also work without it.
+// Keys, the cursor and live updates. Reading and triage also work without scripts.
 "use strict";
 
 const REFRESH_MILLISECONDS = 5000;
 const NOTICE_MILLISECONDS = 8000;
+const PAUSE_MILLISECONDS = 800;
+const TYPING_KEY = "lpfuzz typing";
 
 const one = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
@@ -19,7 +21,9 @@ function hideNoticeLater() {
 
 function say(text, failed = false) {
   Object.assign(one("#notice"), { textContent: text, className: failed ? "failed" : "", hidden: false });
-  hideNoticeLater();
+  // What was not saved must not go unseen.
+  if (failed) clearTimeout(noticeTimer);
+  else hideNoticeLater();
 }
 
 // A reload, or a copy of the address, should not repeat the notice.
@@ -41,17 +45,19 @@ function showAges() {
   }
 }
 
-// The list
+// The cursor
 
-const rows = () => all("#findings tbody tr:not([hidden])");
+const rows = () => all("#findings tbody tr");
 const currentRow = () => one("#findings tr.current");
-const boxes = () => all('[form="several"][name="id"]');
-const picked = () => boxes().filter((box) => box.checked);
+
+function putCursorOn(row) {
+  currentRow()?.classList.remove("current");
+  row.classList.add("current");
+}
 
 function moveTo(row) {
   if (!row) return;
-  currentRow()?.classList.remove("current");
-  row.classList.add("current");
+  putCursorOn(row);
   row.querySelector(".title").focus({ preventScroll: true });
   row.scrollIntoView({ block: "nearest" });
 }
@@ -62,59 +68,21 @@ function move(step) {
   else one(`.pager [rel="${step > 0 ? "next" : "prev"}"]:not([hidden])`)?.click();
 }
 
-function countPicked() {
-  if (!one("#picked")) return;
-  const count = picked().length;
-  one("#picked").textContent = `${count} selected`;
-  one("#pick-all").checked = count > 0 && count === boxes().length;
-  one("#pick-all").indeterminate = count > 0 && count < boxes().length;
-}
+// Leaving the page
 
-const pickCurrent = () => currentRow()?.querySelector("input")?.click();
+let isLeaving = false;
+
+// Marks that are on their way arrive first. If one is refused, the page stays to say so.
+async function leaveFor(address) {
+  isLeaving = true;
+  if (isTriaged() && unanswered && !(await sending)) return (isLeaving = false);
+  const [here, there] = [location, new URL(address, location)].map((each) => each.href.split("#")[0]);
+  location.assign(address);
+  if (here === there) location.reload();
+}
 
 function applyFilters(form) {
-  location.search = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-}
-
-// Triage
-
-let isSending = false;
-// Keys that are pressed meanwhile are meant for the page that comes back.
-const keysAhead = [];
-
-// Sent from here, a refused form keeps what was typed into it.
-async function send(form, button) {
-  if (isSending) return;
-  const body = new URLSearchParams(new FormData(form, button));
-  // A field that was not edited must not undo what was saved from another tab.
-  for (const field of form.querySelectorAll('[name="note"], [name="url"]')) {
-    if (field.value === field.defaultValue) body.delete(field.name);
-  }
-  isSending = true;
-  try {
-    const response = await fetch(form.action, { method: "POST", body });
-    const page = await parsed(response);
-    if (response.ok) show(page, response.url);
-    else refuse(page.querySelector("#problem")?.textContent ?? response.statusText);
-  } catch {
-    refuse("The dashboard does not answer. Is `lpfuzz dashboard` still running?");
-  }
-  isSending = false;
-  while (keysAhead.length && !isSending) onKey(keysAhead.shift());
-}
-
-function refuse(reason) {
-  keysAhead.length = 0;
-  say(reason, true);
-}
-
-// The cursor keeps its place, which is the next finding if the marked one has left the list.
-function show(page, address) {
-  const place = rows().indexOf(currentRow());
-  document.body.replaceWith(page.body);
-  history.replaceState(null, "", address);
-  prepare();
-  if (place >= 0) moveTo(rows()[place] ?? rows().at(-1));
+  leaveFor(`?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`);
 }
 
 async function copy(element) {
@@ -144,45 +112,81 @@ async function refresh() {
   showAges();
 }
 
-// Events
+// Keys
+
+const isTriaged = () => !one("[data-static]");
+let keysPressed = 0;
+let deafUntil = 0;
+
+// Letters that were meant as text, or for a page that has yet to come, must not act as keys.
+function ignoreUntilPause(reason) {
+  deafUntil = performance.now() + PAUSE_MILLISECONDS;
+  if (isLeaving) sessionStorage.setItem(TYPING_KEY, "yes");
+  if (reason) say(`${reason} Keys are ignored until you pause.`);
+}
+
+function onKeyInField(event, field) {
+  if (event.key === "Escape") return field.closest("#several") ? closeBar() : field.blur();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) field.form.requestSubmit();
+}
 
 function onKey(event) {
+  keysPressed += 1;
   const field = event.target.closest('input:not([type="checkbox"]), textarea, select');
-  if (field && event.key === "Escape") return field.blur();
-  if (field && event.key === "Enter" && (event.ctrlKey || event.metaKey)) return field.form.requestSubmit();
-  if (field || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (isSending) return event.repeat || keysAhead.push(event);
-
-  const inList = one("#findings") && { j: () => move(1), k: () => move(-1), x: pickCurrent }[event.key];
-  const control = all("[data-key]").find((each) => each.dataset.key === event.key);
-  if (!inList && !control) return;
+  if (field) return onKeyInField(event, field);
+  if (event.ctrlKey || event.metaKey || event.altKey || (event.key.length > 1 && event.key !== "Enter")) return;
+  if (isLeaving || performance.now() < deafUntil) {
+    event.preventDefault();
+    return ignoreUntilPause(isLeaving && "The next page is on its way.");
+  }
+  const inList = one("#findings") && { j: () => move(1), k: () => move(-1), x: () => currentRow()?.querySelector("input")?.click() }[event.key];
+  const control = all("[data-key]:not([hidden])").find((each) => each.dataset.key === event.key);
+  if (!inList && !control) {
+    if (one("#undo") && /^\p{L}$/u.test(event.key)) ignoreUntilPause(`"${event.key}" does nothing here. Press e to write a note.`);
+    return;
+  }
   event.preventDefault();
-  if (inList) return inList();
-  if (control.closest("#several") && !picked().length) pickCurrent();
-  if (control.matches("input, textarea")) control.focus();
+  if (inList) inList();
+  else if (event.repeat) return;
+  else if (control.form?.method === "post") onTriageKey(control);
+  else if (control.matches("input")) control.focus();
   else control.click();
 }
 
-function prepare() {
-  dropNoticeFromAddress();
-  hideNoticeLater();
-  showAges();
-  countPicked();
+// Events
+
+function onClick(event) {
+  const { target } = event;
+  const link = target.closest("a[href]:not([download])");
+  const row = target.closest("#findings tbody tr");
+  if (target.dataset.copy) copy(document.getElementById(target.dataset.copy));
+  if (row && !target.closest("a, input") && getSelection().isCollapsed) moveTo(row);
+  if (!link || link.origin !== location.origin || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  leaveFor(link.href);
 }
 
 document.addEventListener("keydown", onKey);
-document.addEventListener("click", ({ target }) => target.dataset.copy && copy(document.getElementById(target.dataset.copy)));
-document.addEventListener("change", ({ target }) => {
-  if (target.matches("#filters select")) applyFilters(target.form);
-  if (target.id === "pick-all") for (const box of boxes()) box.checked = target.checked;
-  countPicked();
+document.addEventListener("click", onClick);
+document.addEventListener("focusin", ({ target }) => {
+  const row = target.closest("#findings tbody tr");
+  if (row) putCursorOn(row);
 });
-document.addEventListener("submit", (event) => {
+document.addEventListener("change", ({ target }) => target.matches("#filters select") && applyFilters(target.form));
+one("#filters")?.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (event.target.matches("#filters")) applyFilters(event.target);
-  else send(event.target, event.submitter);
+  applyFilters(event.target);
+});
+// After Back, the browser would show the filters as they were when the page was left.
+addEventListener("pageshow", ({ persisted }) => {
+  isLeaving = false;
+  if (persisted) one("#filters")?.reset();
 });
 
-prepare();
+if (sessionStorage.getItem(TYPING_KEY)) ignoreUntilPause("Keys that were pressed while this page loaded did nothing.");
+sessionStorage.removeItem(TYPING_KEY);
+dropNoticeFromAddress();
+hideNoticeLater();
+showAges();
 moveTo(rows().find((row) => `#${row.id}` === location.hash));
-if (!one("[data-static]")) setInterval(refresh, REFRESH_MILLISECONDS);
+if (isTriaged()) setInterval(refresh, REFRESH_MILLISECONDS);

@@ -1,0 +1,62 @@
+"""Why a wrong result is no rounding, in a sentence and three values."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..corpus.cases.outcomes import Outcome
+from ..corpus.cases.reproducer import Reproducer
+from ..corpus.cases.witness import Witness
+from ..generators.formats import element_type_of, to_f64
+from ..oracles.reference import unrounded
+from .numbers import allowed_values, with_bits
+from .terminal import counted
+
+# A page should not wait for the reference of a kernel that was not reduced.
+_MAX_ELEMENTS = 1 << 16
+
+
+@dataclass(frozen=True)
+class NoRounding:
+    values: list[tuple[str, str]]
+    """Each with its label: what is right, what is allowed, and what came out."""
+    reason: str
+
+
+def no_rounding(case: Reproducer, witness: Witness) -> NoRounding:
+    values = [_right_value(case, witness), ("Allowed", allowed_values(witness)), ("Actual", with_bits(witness.actual))]
+    return NoRounding(values, _reason(case, witness))
+
+
+def _right_value(case: Reproducer, witness: Witness) -> tuple[str, str]:
+    program, place = case.program, case.wrong
+    if witness.compared_with:
+        return f"On {witness.compared_with}", with_bits(witness.reference)
+    if program and place and sum(each.size for each in case.inputs) <= _MAX_ELEMENTS:
+        exact = unrounded(program, case.inputs, place.result, case.configuration.frontend)
+        if exact is not None:
+            label = "Exact" if len(case.ops) == 1 else "Exact, from the last op's operands"
+            return label, repr(float(exact[place.index]))
+    return "Correctly rounded", with_bits(witness.reference)
+
+
+def _reason(case: Reproducer, witness: Witness) -> str:
+    element, actual = element_type_of(witness.actual), float(to_f64(witness.actual))
+    if witness.compared_with:
+        return f"No oracle backs this finding. The result is only far from that on {witness.compared_with}."
+    if math.isnan(actual):
+        return "The result is NaN, which no rounding that the contract allows can give here."
+    if not witness.ranges:
+        return "The result must be NaN however it is rounded, and it is a number."
+    ends = np.array(witness.ranges).ravel()
+    if actual == 0 and (ends == 0).any():
+        return "The result is a zero of the wrong sign, which no rounding changes."
+    steps = int(np.abs(element.ordinals(element.cast(ends)) - element.ordinals(witness.actual)).min())
+    if case.outcome is Outcome.INACCURACY:
+        allowed = "The allowed values are all that lie within the function's error budget"
+    elif len(set(ends)) == 1:
+        allowed = "Every rounding, fusion and order of sums that the contract allows gives the same value here"
+    else:
+        allowed = "The allowed values cover every rounding, fusion and order of sums that the contract allows"
+    return f"{allowed}. The result is {counted(steps, 'ulp')} of {element} outside."
