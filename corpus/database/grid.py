@@ -101,10 +101,10 @@ def _answered_here(connection: sqlite3.Connection, target: str) -> Iterator[_Sig
     """Another target's case that was run here as well. Its probes were not."""
     query = """
         select findings.id, ops, json_extract(document, '$.blame.op'), types, json_extract(document, '$.probes')
-        from findings join cases on cases.finding_id = findings.id
+        from findings join cases indexed by reduced_cases_in_brief on cases.finding_id = findings.id
         where role = 'reduced' and reduced and target != :target
             and findings.id in (select finding_id from hits where hits.target = :target)
-            and exists (select 1 from json_each(document, '$.answers')
+            and exists (select 1 from json_each(json_extract(document, '$.answers'))
                 where json_extract(value, '$.outcome') = outcome
                     and instr(json_extract(value, '$.label') || ' ', :target || ' ') = 1)"""
     for finding_id, ops, blamed, types, probes in connection.execute(query, {"target": target}):

@@ -246,6 +246,14 @@ MIGRATIONS = (
     create index findings_by_cause on findings (cause);
     """,
     """
+    drop index reduced_cases_in_brief;
+    create index reduced_cases_in_brief on cases (
+        finding_id,
+        json_extract(document, '$.execution'),
+        json_extract(document, '$.blame.op'),
+        json_extract(document, '$.probes'),
+        json_extract(document, '$.answers')
+    ) where role = 'reduced';
     create table summaries (case_id integer primary key, summary text not null);
     create trigger summary_changed_case after update of document on cases begin
         delete from summaries where case_id = old.id;

@@ -36,7 +36,8 @@ def wmma_sum(a: np.ndarray, b: np.ndarray, c: np.ndarray, unit: Unit) -> np.ndar
     elif unit.result == "f32" and is_exact(a, b, c, unit.least_normals):
         return a @ b + c + np.float32(0)
     batch = max(ELEMENTS_AT_ONCE // c[0].size, 1)
-    return np.concatenate([_summed(*(x[at : at + batch] for x in (a, b, c)), unit) for at in range(0, len(c), batch)])
+    parts = (slice(at, at + batch) for at in range(0, len(c), batch))
+    return np.concatenate([_summed(a[part], b[part], c[part], unit) for part in parts])
 
 
 def _summed(a: np.ndarray, b: np.ndarray, c: np.ndarray, unit: Unit) -> np.ndarray:
