@@ -40,7 +40,7 @@ class Profile:
     python_module: str = ""
     """What its exported scripts must be able to import."""
     matrix_use: Callable[[Configuration], MatrixUse] = lambda _configuration: MatrixUse()
-    lacking_formats: Mapping[str, tuple[FloatFormat, ...]] = field(default_factory=dict)
+    unsupported_formats: Mapping[str, tuple[FloatFormat, ...]] = field(default_factory=dict)
     """By target, those that no flag gives it."""
 
     def title_of(self, configuration: Configuration) -> str:

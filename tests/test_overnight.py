@@ -147,7 +147,7 @@ def test_a_used_up_quota_stops_the_run_with_its_cause(tmp_path):
 
 
 def test_a_locked_database_stops_the_run_with_its_cause(cpu, tmp_path, monkeypatch):
-    monkeypatch.setattr("lpfuzz.corpus.database.schema._LOCK_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("lpfuzz.corpus.database.opening._LOCK_WAIT_SECONDS", 0.1)
     with Store(tmp_path / "db", create=True), closing(sqlite3.connect(tmp_path / "db")) as other:
         locking = tampered(cpu, answer=lambda _source: other.execute("begin immediate") and None)
         with pytest.raises(MachineError, match="database is locked"):

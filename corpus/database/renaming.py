@@ -8,7 +8,7 @@ from ..known_bugs.catalogue import current, naming_version, number_of
 from ..naming import name_of
 from ..profile import Profiles
 from ..signatures.signature import family_in
-from .schema import has_current_names
+from .opening import has_current_names
 from .store import Store
 
 # Two findings that get one name both stay. The signature of the second is made unique with its former one.

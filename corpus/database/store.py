@@ -26,8 +26,9 @@ from ..known_bugs.known_bugs import KnownBug, KnownBugs
 from ..known_bugs.triggers import Trigger
 from ..tally import Progress
 from .history import History
+from .opening import open_database
 from .queries import Selection, selected_ids
-from .schema import now, open_database
+from .schema import now
 from .summaries import keep_summary
 
 # Faults repeat, and the first ones say it all.

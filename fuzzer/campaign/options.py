@@ -96,7 +96,7 @@ class Options:
         unknown = frozenset() if compiler.knows_every_op else compiler.unknown_flags(flags)
         space = self.space_for(configuration)
         for target in (each.configuration.target for each in (harness, *others)):
-            lacking = compiler.profile.lacking_formats.get(target.name, ())
+            lacking = compiler.profile.unsupported_formats.get(target.name, ())
             if not (formats := tuple(each for each in space.formats if each not in lacking)):
                 raise UserError(f"{compiler.profile.title} has none of these types on {target.name}.")
             space = replace(space, formats=formats)

@@ -67,7 +67,7 @@ def check(no_reduce: bool, db: Path, as_json: bool, **arguments: Any) -> None:
     """
     from ...corpus.cases.outcomes import KINDS
     from ...corpus.database.checks import add_check
-    from ...corpus.database.schema import can_be_written
+    from ...corpus.database.opening import can_be_written
     from ...reports.checks import check_json, check_report
     from ...reports.live import counting
     from ..checking.check import Filing, check_targets

@@ -132,7 +132,7 @@ TRITON_PROFILE = Profile(
     python_module="triton",
     matrix_use=_matrix_use,
     # As in Triton's own test_conversions.py. For sm_80 it claims no right cast to fp8.
-    lacking_formats={
+    unsupported_formats={
         **dict.fromkeys(("gfx90a", "gfx1100", "gfx1201", "sm_89", "sm_90"), (F8E4M3FNUZ, F8E5M2FNUZ)),
         "sm_80": FP8,
     },
