@@ -8,9 +8,9 @@ import numpy as np
 from ..corpus.cases.outcomes import Outcome
 from ..corpus.cases.reproducer import Reproducer
 from ..corpus.cases.witness import Witness
-from ..generators.formats import element_type_of, to_f64
+from ..generators.formats import FloatFormat, element_type_of, to_f64
 from ..oracles.reference import unrounded
-from .numbers import allowed_values, with_bits
+from .numbers import allowed_values, decimal, with_bits
 from .terminal import counted
 
 # A page should not wait for the reference of a kernel that was not reduced.
@@ -25,19 +25,25 @@ class NoRounding:
 
 
 def no_rounding(case: Reproducer, witness: Witness) -> NoRounding:
-    values = [_right_value(case, witness), ("Allowed", allowed_values(witness)), ("Actual", with_bits(witness.actual))]
-    return NoRounding(values, _reason(case, witness))
+    actual = with_bits(witness.actual)
+    return NoRounding(
+        [_right_value(case, witness), ("Allowed", allowed_values(witness)), ("Actual", actual)], _reason(case, witness)
+    )
 
 
 def _right_value(case: Reproducer, witness: Witness) -> tuple[str, str]:
     program, place = case.program, case.wrong
+    if not isinstance(element_type_of(witness.actual), FloatFormat):
+        return "Right", with_bits(witness.reference)
     if witness.compared_with:
         return f"On {witness.compared_with}", with_bits(witness.reference)
     if program and place and sum(each.size for each in case.inputs) <= _MAX_ELEMENTS:
         exact = unrounded(program, case.inputs, place.result, case.configuration.frontend)
         if exact is not None:
             label = "Exact" if len(case.ops) == 1 else "Exact, from the last op's operands"
-            return label, repr(float(exact[place.index]))
+            number = float(exact[place.index])
+            # In the notation of the values beside it.
+            return label, np.format_float_scientific(number, trim="-") if "e" in decimal(number) else repr(number)
     return "Correctly rounded", with_bits(witness.reference)
 
 
@@ -45,11 +51,17 @@ def _reason(case: Reproducer, witness: Witness) -> str:
     element, actual = element_type_of(witness.actual), float(to_f64(witness.actual))
     if witness.compared_with:
         return f"No oracle backs this finding. The result is only far from that on {witness.compared_with}."
+    if not isinstance(element, FloatFormat):
+        return "The result is an integer, and no rounding of its operands that the contract allows leads to it."
     if math.isnan(actual):
         return "The result is NaN, which no rounding that the contract allows can give here."
     if not witness.ranges:
         return "The result must be NaN however it is rounded, and it is a number."
     ends = np.array(witness.ranges).ravel()
+    if np.isinf(ends).all() and math.isfinite(actual):
+        return "The result must be infinite however it is rounded, and it is finite."
+    if math.isinf(actual) and np.isfinite(ends).all():
+        return "The result is infinite, and no rounding that the contract allows overflows here."
     if actual == 0 and (ends == 0).any():
         return "The result is a zero of the wrong sign, which no rounding changes."
     steps = int(np.abs(element.ordinals(element.cast(ends)) - element.ordinals(witness.actual)).min())

@@ -64,7 +64,8 @@ def test_a_family_of_types_selects_by_type_and_not_by_the_signature(night, clien
     fp4, fp8 = (each for (each,) in night.execute("select id from findings where title like 'copy %' order by id"))
     night.execute("update findings set types = '[\"f4E2M1FN\", \"f8E8M0FNU\"]', signature = 'fp8' where id = ?", fp4)
     assert {*listed(client, type="fp8")} == {*listed(client, q="FP8")} == {night.mismatch, night.error, fp8}
-    assert listed(client, type="fp4") == listed(client, q="copy fp4") == [fp4]
+    assert listed(client, type="fp4") == listed(client, q='copy "fp4",') == [fp4]
+    assert listed(client, q="fp16") == listed(client, q="f16") != []
     assert re.findall(r'<option value="(fp\d)"', client.get("/").text) == ["fp8", "fp4"]
 
 
@@ -79,6 +80,7 @@ def test_search_takes_a_pasted_error_a_number_or_a_phrase(night, client):
     copies = dict(night.execute("select title, id from findings"))
     night.mark(copies["copy 3"], note=f"like {night.error}; of a value to zero, gives")
     assert listed(client, q=f"#{night.error}") == listed(client, q=str(night.error))[:1] == [night.error]
+    assert listed(client, q=f"#{night.error}, #{night.mismatch}") == [night.mismatch, night.error]
     assert listed(client, q="to zero gives") == [copies["copy 3"], night.mismatch]
 
 

@@ -160,12 +160,60 @@ def test_no_note_is_replaced_unseen(night, page):
     assert night.triage(night.mismatch).note == "theirs"
 
 
+def test_a_note_that_is_left_stays_with_its_finding(night, page):
+    page.goto("/")
+    page.keyboard.type("jehalf")
+    page.locator(f"#finding-{night.error} .id").click()
+    page.keyboard.type("eother\nke")
+    expect(page.get_by_label("Note")).to_have_value("half")
+    page.keyboard.press("Escape")
+    with page.expect_event("dialog", lambda dialog: dialog.dismiss() or True):
+        page.evaluate("setTimeout(() => document.querySelector('.brand').click())")
+    page.keyboard.type("e a note\n")
+    settle(page)
+    assert changed(night) == {night.mismatch: ["new", "half a note"], night.error: ["new", "other"]}
+
+
+def test_a_cancelled_duplicate_is_not_saved_with_the_note(night, page, gate):
+    page.goto(f"/findings/{night.mismatch}")
+    page.keyboard.type(f"d{night.error}")
+    page.keyboard.press("Escape")
+    gate.clear()
+    for keys in ("eone", "ue two"):
+        page.keyboard.type(keys)
+        page.keyboard.press("Control+Enter")
+    gate.set()
+    settle(page)
+    assert changed(night) == {night.mismatch: ["new", "one two"]}
+
+
+def test_a_refusal_outlasts_the_replies_that_follow_it(night, page, gate):
+    page.goto("/")
+    gate.clear()
+    page.keyboard.type("jemy analysis")
+    page.keyboard.press("Tab")
+    page.keyboard.type("no link\njc")
+    gate.set()
+    expect(page.get_by_role("status")).to_contain_text(f"Finding {night.error} is confirmed")
+    expect(page.get_by_role("alert")).to_contain_text("no http or https link. Not saved: my analysis")
+
+
+def test_back_finds_the_cursor_where_it_was(night, page):
+    page.goto(f"/?at={night.mismatch}")
+    page.keyboard.type("j\n")
+    page.wait_for_url(f"**/findings/{night.error}")
+    page.go_back()
+    expect(cursor(page)).to_have_text(str(night.error))
+
+
 def test_u_undoes_only_this_tabs_marks_and_says_which(night, page):
     page.goto("/")
     page.keyboard.type("jc")
     settle(page)
     night.mark(night.error, status=Status.REPORTED)
     page.reload()
+    page.keyboard.type("cu")
+    expect(page.get_by_role("status")).to_contain_text("That mark changed nothing")
     page.keyboard.press("u")
     expect(page.get_by_role("status")).to_have_text(f"Undone. Finding {night.mismatch} is new again.")
     page.keyboard.press("u")
@@ -194,8 +242,8 @@ def test_the_cursor_skips_no_finding_after_a_bulk_mark_or_between_pages(night, p
     expect(cursor(page)).to_have_text(first[2])
     expect(page.locator("#findings :checked")).to_have_count(0)
     page.keyboard.type("j" * 48)
-    page.wait_for_url("**#finding-*")
     expect(cursor(page)).to_have_text(str(int(first[-1]) + 1))
+    page.wait_for_load_state()
     page.keyboard.type("jjj")
     page.wait_for_url("**page=2*")
     expect(cursor(page)).to_have_text(str(int(first[-1]) + 4))

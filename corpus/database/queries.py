@@ -41,6 +41,7 @@ _ORDERS = {
 _HIT = "id in (select finding_id from hits where :target in ('', target) and :hit_in in ('', campaign_id || ''))"
 _HAS_TYPE = "exists (select 1 from json_each(types) where value in (select value from json_each({})))"
 _MATCHES = "id in (select rowid from search where search match {})"
+_IS_NAMED = "id in (select value from json_each(:numbers))"
 _CONDITIONS = {
     "kind": "kind = :kind",
     "impact": "impact = :impact",
@@ -124,7 +125,7 @@ def selected_ids(connection: sqlite3.Connection, selection: Selection, including
     order = _ORDERS[selection.sort]
     if selection.q and selection.sort is Order.SEVERITY:
         better = {f"better{at}": each for at, each in enumerate(search_for(selection.q).better)}
-        order = ", ".join(["id is :number desc", *(f"{_MATCHES.format(f':{name}')} desc" for name in better), order])
+        order = ", ".join([f"{_IS_NAMED} desc", *(f"{_MATCHES.format(f':{name}')} desc" for name in better), order])
         parameters |= better
     query = f"select id from findings where ({condition}) or id = :including order by {order}"
     return [each for (each,) in connection.execute(query, {**parameters, "including": including})]
@@ -214,6 +215,6 @@ def _where(selection: Selection) -> tuple[str, dict[str, object]]:
             written = _MATCHES.format(f"'{{title note}}: {family}'")
             parts.append(f"({_HAS_TYPE.format(f':{family}')} or {written})")
             parameters[family] = json.dumps(TYPE_FAMILIES[family])
-        conditions.add(f"(id is :number or {' and '.join(parts)})")
-        parameters |= {"match": search.match, "number": search.number}
+        conditions.add(f"({_IS_NAMED} or {' and '.join(parts)})")
+        parameters |= {"match": search.match, "numbers": json.dumps(search.numbers)}
     return " and ".join(sorted(conditions)) or "true", parameters

@@ -18,8 +18,8 @@ _NOTHING = '""'
 
 @dataclass(frozen=True)
 class Search:
-    number: int | None = None
-    """The finding that it may name."""
+    numbers: tuple[int, ...] = ()
+    """The findings that it may name."""
     match: str = _NOTHING
     """Empty if the families are all that it asks for."""
     families: tuple[str, ...] = ()
@@ -29,9 +29,8 @@ class Search:
 
 
 def search_for(text: str) -> Search:
-    numbered = re.fullmatch(r"(#?) *([0-9]{1,18})", text)
-    if numbered and numbered[1]:
-        return Search(int(numbered[2]))
+    if re.fullmatch(r"(# ?[0-9]{1,18}\b[\s,.;]*)+", text):
+        return Search(tuple(map(int, _words(text))))
     symptom = diagnose(Outcome.ERROR, text)
     is_pasted = bool(_LOCATION.search(text)) or "error:" in text
     if is_pasted:
@@ -40,12 +39,14 @@ def search_for(text: str) -> Search:
         lasting = {*(_words(symptom.message) or words)}
         terms, families = [[word] for word in words if word in lasting], []
     else:
-        words, given = _words(text), re.findall(r'"[^"]*"|\S+', text)
-        families = [term.lower() for term in given if term.lower() in TYPE_FAMILIES]
-        terms = [own for term in given if term.lower() not in families and (own := _words(term))]
+        text = re.sub(r"\bfp(16|32)\b", r"f\1", text.lower())
+        words, given = _words(text), [own for term in re.findall(r'"[^"]*"|\S+', text) if (own := _words(term))]
+        families = [family for family in TYPE_FAMILIES if [family] in given]
+        terms = [term for term in given if " ".join(term) not in families]
     phrase, opening = _all_of([words]), _all_of([words[:_OPENING_WORDS]])
     match = _all_of(terms) if terms else "" if families else _NOTHING
-    return Search(numbered and int(numbered[2]), match, tuple(families), (f"title: {phrase}", phrase, opening))
+    numbers = (int(text),) if re.fullmatch(r"[0-9]{1,18}", text) else ()
+    return Search(numbers, match, tuple(families), (f"title: {phrase}", phrase, opening))
 
 
 def _words(text: str) -> list[str]:

@@ -21,7 +21,6 @@ function hideNoticeLater() {
 
 function say(text, failed = false) {
   Object.assign(one("#notice"), { textContent: text, className: failed ? "failed" : "", hidden: false });
-  // What was not saved must not go unseen.
   if (failed) clearTimeout(noticeTimer);
   else hideNoticeLater();
 }
@@ -53,6 +52,8 @@ const currentRow = () => one("#findings tr.current");
 function putCursorOn(row) {
   currentRow()?.classList.remove("current");
   row.classList.add("current");
+  // Back and a reload then find it where it was.
+  history.replaceState(null, "", `#${row.id}`);
 }
 
 function moveTo(row) {
@@ -74,8 +75,14 @@ let isLeaving = false;
 
 // Marks that are on their way arrive first. If one is refused, the page stays to say so.
 async function leaveFor(address) {
+  if (isTriaged()) {
+    if (hasUnsavedText() && !confirm("Leave this page, and the text that you have not saved?")) return;
+    const refusedBefore = refused;
+    isLeaving = true;
+    await sending;
+    if (refused > refusedBefore) return (isLeaving = false);
+  }
   isLeaving = true;
-  if (isTriaged() && unanswered && !(await sending)) return (isLeaving = false);
   const [here, there] = [location, new URL(address, location)].map((each) => each.href.split("#")[0]);
   location.assign(address);
   if (here === there) location.reload();
@@ -126,17 +133,22 @@ function ignoreUntilPause(reason) {
 }
 
 function onKeyInField(event, field) {
-  if (event.key === "Escape") return field.closest("#several") ? closeBar() : field.blur();
+  if (isLeaving) ignoreUntilPause();
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) field.form.requestSubmit();
+  if (event.key !== "Escape") return;
+  // It would also empty the search box, and leave the list as it is.
+  event.preventDefault();
+  if (field.matches("[data-field]")) leaveField(field);
+  else field.blur();
 }
 
 function onKey(event) {
   keysPressed += 1;
   const field = event.target.closest('input:not([type="checkbox"]), textarea, select');
   if (field) return onKeyInField(event, field);
-  if (event.ctrlKey || event.metaKey || event.altKey || (event.key.length > 1 && event.key !== "Enter")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (isLeaving || performance.now() < deafUntil) {
-    event.preventDefault();
+    if (event.key.length === 1 || event.key === "Enter") event.preventDefault();
     return ignoreUntilPause(isLeaving && "The next page is on its way.");
   }
   const inList = one("#findings") && { j: () => move(1), k: () => move(-1), x: () => currentRow()?.querySelector("input")?.click() }[event.key];

@@ -8,14 +8,14 @@
     `?${new URLSearchParams(Object.entries({ ...Object.fromEntries(given), page: "", at: "", ...changes }).filter(([, value]) => value))}`;
 
   // Of a pasted line, a title holds only the message.
-  const phrase = wanted("q").toLowerCase().replace(/^.*\berror: /, "").replace(/( that was explicitly|: %|: ").*/, "").replaceAll('"', "");
-  const number = Number(phrase.match(/^#? *(\d+)$/)?.[1]);
+  const phrase = wanted("q").toLowerCase().replace(/^.*\berror: /, "").replace(/( that was explicitly|: %|: ").*/, "").replaceAll('"', "").replace(/\bfp(16|32)\b/g, "f$1");
+  const numbers = /^(\d+|(# ?\d+[\s,.;]*)+)$/.test(phrase) ? phrase.match(/\d+/g).map(Number) : [];
   const wordsOf = (text) => text.toLowerCase().match(/[\p{L}\d]+/gu) ?? [];
   const hasWords = (row) => {
     const own = wordsOf([row.title, row.note, ...row.op, ...row.type].join(" "));
     return wordsOf(phrase).every((word) => own.some((each) => each.startsWith(word)));
   };
-  const hasText = (row) => !phrase || row.id === number || (!(number && phrase[0] === "#") && hasWords(row));
+  const hasText = (row) => !phrase || numbers.includes(row.id) || (!(numbers.length && phrase[0] === "#") && hasWords(row));
   const isHit = (place) => [wanted("hit_in"), wanted("target")].every((name, at) => !name || name === place.split(" ")[at]);
   const hasStatus = (row, status) => !status || (status === "open" ? SITE.openStatuses : [status]).includes(row.status);
   const hasTheRest = (row) =>
@@ -23,7 +23,7 @@
     (!(wanted("hit_in") || wanted("target")) || row.places.some(isHit)) &&
     (!wanted("ids") || wanted("ids").split(",").includes(`${row.id}`)) &&
     ["impact", "kind", "type", "op", "release", "campaign", "known"].every((name) => !wanted(name) || [row[name]].flat().includes(wanted(name)));
-  const closeness = (row) => 2 * (row.id === number) + row.title.toLowerCase().includes(phrase);
+  const closeness = (row) => 2 * numbers.includes(row.id) + row.title.toLowerCase().includes(phrase);
   const orders = {
     newest: (a, b) => b.first.localeCompare(a.first) || b.id - a.id,
     oldest: (a, b) => a.first.localeCompare(b.first) || a.id - b.id,
