@@ -28,6 +28,8 @@ def traced(op: Application, result: Computed) -> Computed:
         return replace(result, lineage=lineage) if left.repeats and right.repeats else result
     if node.op is ops.EXTF:
         return replace(result, lineage=_lineage(op.operands[0], node.operands[0]))
+    if node.op is ops.SCALING_EXTF:
+        return replace(result, lineage=Lineage(frozenset(op.contract.matrix_use.scaled_as)))
     if node.op.form in (Form.MOVEMENT, Form.INDEXING):
         source = op.operands[0].lineage
         return replace(result, lineage=Lineage(source.types, source.repeats or node.op is ops.BROADCAST))

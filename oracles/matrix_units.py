@@ -60,6 +60,8 @@ class MatrixUse:
     units: tuple[MatrixUnit, ...] = ()
     takes_vectors: bool = False
     """Whether it also does so where a factor is a vector, and not only for two matrices."""
+    scaled_as: tuple[FloatFormat, ...] = ()
+    """The formats in which it may hand them a factor that has a block scale."""
 
 
 _PAPER = "Xie et al., arXiv 2511.10909, and its mmasim"

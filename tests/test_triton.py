@@ -149,3 +149,14 @@ def test_a_copy_into_lds_that_whole_waves_skip_is_no_fault(harness_for):
     harness = harness_for("gfx950", compiler="triton")
     verdict = verdict_on(harness, graph, "--TILE_K=128")
     assert verdict.outcome == "pass" and "0x7fffffff" in harness.device.listing(verdict.attempt.pack.artifact)
+
+
+def test_scaled_factors_may_lose_what_the_bf16_unit_loses(harness_for):
+    graph, factors = Graph(), []
+    for numbers in ([1, -1] + [0] * 30, [1] + [0] * 31):
+        elements, scale = graph.input("1x1x32xf8E5M2", numbers), graph.input("1x1xf8E8M0FNU")
+        spread = graph.op("broadcast", scale, to="1x1x32xf8E8M0FNU", axes=(2,))
+        factors.append(graph.op("scaling_extf", elements, spread, to="f32"))
+    graph.op("matmul", *factors, to="1x1xf32", equation="mgk,ngk->mn")
+    verdict = verdict_on(harness_for("gfx1100", compiler="triton"), graph)
+    assert verdict.outcome == "pass" and 0.9999 < verdict.attempt.outputs[0][0].item() < 1

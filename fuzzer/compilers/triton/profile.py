@@ -7,7 +7,7 @@ from ....corpus.profile import Profile
 from ....generators.configuration.configuration import Configuration
 from ....generators.configuration.flags import Variation, flag_values, on_families
 from ....generators.configuration.targets import TARGETS, Family, Target
-from ....generators.formats import F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, F16, F32, FP8
+from ....generators.formats import BF16, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, F16, F32, FP8
 from ....generators.graph import ops
 from ....oracles.budgets import OPENCL_BUDGETS, Budget
 from ....oracles.contracts import Grant
@@ -77,14 +77,17 @@ _TF32_UNIT = MatrixUnit(
 
 
 def _matrix_use(configuration: Configuration) -> MatrixUse:
-    """`decomposeMixedModeDotOp`, in each back end, widens to f16 an fp8 type that the chip cannot multiply."""
+    """`decomposeMixedModeDotOp`, in each back end, widens to f16 an fp8 type that the chip cannot multiply.
+
+    The manual of `tl.dot_scaled` says that a chip without such instructions multiplies its factors in bf16.
+    """
     units = GPU_UNITS[configuration.target.chip]
     widening = (
         replace(unit, factors=FP8, flushes=(F8E5M2, F32) if F16 in unit.flushes else ())
         for unit in units
         if F16 in unit.factors
     )
-    return MatrixUse((*units, *widening, *[_TF32_UNIT] * (_TF32 in configuration.flags)))
+    return MatrixUse((*units, *widening, *[_TF32_UNIT] * (_TF32 in configuration.flags)), scaled_as=(BF16,))
 
 
 # `tl.exp` is exp2(x log2(e)), and that product is rounded. CUDA's guide gives `__expf` 2 + 1.173 |x| ulps.
