@@ -190,12 +190,16 @@ def _bind_sparse(tile: _Tile, instruction: Instruction) -> Step:
     return step
 
 
+# By type, and by the elements of A that a lane holds. These names omit the blocks, so no other tile may have one.
+_GFX90A_SUFFIXES = {("f32", 1): "f32", ("f16", 4): "f16", ("i8", 4): "i8", ("bf16", 2): "bf16", ("bf16", 4): "bf16_1k"}
+
+
 def _dense(tile: _Tile) -> Iterator[Meaning]:
     """gfx90a spells the same instructions in another way."""
     start = f"v_mfma_{tile.result}_{tile.side}x{tile.side}x{tile.depth}"
     signature, bind = tile.signature(False), partial(_bind_dense, tile)
-    has_two_registers = tile.blocks * tile.side * tile.depth == 4 * LANES
-    yield Meaning(start + tile.a + "_1k" * (tile.a == "bf16" and has_two_registers), signature, bind, Trait.MATRIX)
+    if suffix := _GFX90A_SUFFIXES.get((tile.a, tile.blocks * tile.side * tile.depth // LANES)):
+        yield Meaning(start + suffix, signature, bind, Trait.MATRIX)
     yield Meaning(f"{start}{f'_{tile.blocks}b' * (tile.blocks > 1)}_{_inputs(tile)}", signature, bind, Trait.MATRIX)
 
 
