@@ -158,7 +158,9 @@ def _unmodified(operand: Operand, chip: Chip) -> str:
         return str(INLINE_FLOATS[code])[: None if size == 8 else 10]
     if code == LITERAL:
         signed = operand.literal - (operand.literal >> 31 << 32)
-        return str(signed) if -16 <= signed <= 64 and size == 4 else hex(operand.literal % (1 << 8 * max(size, 2)))
+        # LLVM stores a negative half with its sign extended, and prints it without.
+        shown = operand.literal & 0xFFFF if size == 2 and -0x8000 <= signed < 0 else operand.literal
+        return str(signed) if -16 <= signed <= 64 and size == 4 else hex(shown)
     return _SPECIAL.get(code, f"operand{code}")
 
 
