@@ -1,6 +1,5 @@
 """What `check` and `reduce` print."""
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -15,6 +14,7 @@ from ..corpus.cases.witness import witness_of
 from ..corpus.summary import witness_json
 from ..generators.graph.serialisation import Json
 from ..oracles.expectation import Coverage
+from .default_database import db_argument
 from .dispatches import dispatch_json, dispatch_report, dispatches_text, outcome_text
 from .logs import excerpt
 from .numbers import witness_rows
@@ -51,16 +51,14 @@ def coverage_text(coverage: Coverage) -> str:
     return f"{counted(coverage.elements, 'element')}, {shares}"
 
 
-def check_report(
-    answers: Sequence[Checked], lines: Sequence[str], origins: Mapping[int, str], db: Path | None
-) -> Group:
+def check_report(answers: Sequence[Checked], lines: Sequence[str], origins: Mapping[int, str], db: Path) -> Group:
     parts: list[RenderableType] = []
     for checked in answers:
         parts += dispatch_report(checked.target, checked.dispatches)
         parts.append(Text("\n").join(_answer(checked, lines, origins)))
     numbers = (each.finding_id for checked in answers for each in (checked, *checked.dispatches))
     if ids := list(dict.fromkeys(map(str, filter(None, numbers)))):
-        where = f" --db {shlex.quote(str(db))}" if db else ""
+        where = db_argument(db)
         parts.append(Text(f"Next:\n  lpfuzz show {ids[0]}{where}\n  lpfuzz export {' '.join(ids)} -o findings{where}"))
     return Group(*[spaced for part in parts for spaced in (part, "")][:-1])
 

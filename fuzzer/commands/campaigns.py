@@ -3,7 +3,6 @@
 import math
 import re
 import secrets
-import shlex
 import sys
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -18,9 +17,10 @@ from ...generators.configuration.configuration import Frontend
 from ...generators.configuration.targets import TARGETS, Target
 from ...generators.errors import MachineError, UserError
 from ...generators.graph.ops import Group
+from ...reports.default_database import db_argument
 from ..compilers.table import COMPILERS, CompilerChoice
 from .compilers import Builds, build_options, chosen_compiler, frontends_for, targets_for
-from .shared import DEFAULT_DB, console, db_option, json_option, print_json, print_rich, with_options
+from .shared import console, db_option, json_option, print_json, print_rich, with_options
 
 if TYPE_CHECKING:
     from ...corpus.database.store import Store
@@ -279,7 +279,7 @@ def conclude(
 
     new_findings = _findings_among(store, progress.new_findings)
     regressions = _findings_among(store, progress.comparison.regressions.values() if progress.comparison else ())
-    db = "" if store.path == DEFAULT_DB else f" --db {shlex.quote(str(store.path))}"
+    db = db_argument(store.path)
     click.echo(err=True)
     print_rich(summary(progress, new_findings, db, regressions), stderr=as_json)
     if closing:

@@ -14,7 +14,6 @@ from ..processes.scratch import using_scratch
 from .campaigns import device_option
 from .help_sections import SectionedCommand
 from .shared import (
-    DEFAULT_DB,
     console,
     db_option,
     iree_option,
@@ -81,13 +80,13 @@ def check(no_reduce: bool, db: Path, as_json: bool, **arguments: Any) -> None:
     with explained(request):
         filing = Filing(partial(open_store, db, create=True), not no_reduce)
         answers = check_targets(request, filing, _tell, partial(counting, console(stderr=True), "dispatches"))
-    if can_be_written(db):
+    models = [each for each in answers if len(each.dispatches) > 1]
+    if models and can_be_written(db):
         with open_store(db) as store, store.transaction():
-            for checked in (each for each in answers if len(each.dispatches) > 1):
+            for checked in models:
                 add_check(store.connection, request.file.name, checked)
     lines = request.file.text.split("\n")
-    db_given = None if db == DEFAULT_DB else db
-    print_rich(check_report(answers, lines, request.file.origins, db_given), stderr=as_json)
+    print_rich(check_report(answers, lines, request.file.origins, db), stderr=as_json)
     if as_json:
         print_json(list(map(check_json, answers)))
     if any(each.outcome in KINDS for each in answers):

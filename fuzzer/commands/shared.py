@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ...reports.default_database import DEFAULT_DB
 from ..compilers.table import DEFAULT_COMPILER, profile_of
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from ...corpus.database.store import Store
     from ...corpus.known_bugs.catalogue import Catalogue
 
-DEFAULT_DB = Path("lpfuzz.db")
 # Wide enough that a table in a file or a pipe keeps each row on one line.
 _WIDTH_WITHOUT_TERMINAL = 400
 

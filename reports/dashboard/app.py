@@ -1,6 +1,5 @@
 """Puts the pages together."""
 
-import shlex
 import sqlite3
 from datetime import datetime
 from pathlib import Path
@@ -15,6 +14,7 @@ from ...corpus.database.renaming import rename_findings
 from ...corpus.database.store import Store
 from ...corpus.profile import Profiles
 from ...generators.errors import MachineError, UserError
+from ..default_database import db_argument
 from ..terminal import counted
 from . import campaign_pages, coverage_page, finding_page, guard, list_page, model_pages, triage
 from .charts import duration
@@ -36,7 +36,7 @@ def create_app(database: Path, profiles: Profiles, is_static: bool = False) -> F
         link=link, asset=asset, is_static=is_static, database=database.name, statuses=list(Status)
     )
     app.jinja_env.filters.update(counted=counted, number="{:,}".format, duration=duration, moment=_moment)
-    app.jinja_env.globals["db_option"] = "" if database == Path("lpfuzz.db") else f" --db {shlex.quote(str(database))}"
+    app.jinja_env.globals["db_option"] = db_argument(database)
     app.jinja_env.tests.update(web_link=is_web_link)
     app.before_request(guard.check_request)
     app.after_request(guard.add_headers)
