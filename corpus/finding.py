@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .cases.case import Case
-from .cases.explanation import RANK_ORDER, Rank
+from .cases.explanation import Rank
 from .cases.outcomes import KINDS, Execution, Outcome, Recheck, Status
 from .cases.reproducer import Reproducer
 
@@ -95,12 +95,6 @@ class Finding:
     @property
     def is_explained(self) -> bool:
         return self.reproducer.cause is not None and not self.reproducer.cause.is_cut_short
-
-    @property
-    def precedence(self) -> tuple[float, ...]:
-        """What matters most comes first. `queries.py` sorts alike."""
-        harm = self.reproducer.impact.harm if self.reproducer.impact else 0
-        return self.is_flaky, RANK_ORDER.index(self.rank), -harm, KINDS.index(self.kind), self.id
 
 
 def is_better(candidate: Discovery | Finding, known: Finding) -> bool:

@@ -17,8 +17,7 @@ from ..oracles.expectation import Coverage
 from .default_database import db_argument
 from .dispatches import dispatch_json, dispatch_report, dispatches_text, outcome_text
 from .logs import excerpt
-from .numbers import witness_rows
-from .terminal import counted
+from .numbers import counted, witness_rows
 
 _SHOWN_COLUMNS = 160
 _SHOWN_LINES = 40

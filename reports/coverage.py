@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from rich.console import Group, RenderableType
+from rich.table import Table
 from rich.text import Text
 
 from ..corpus.code_map import Part
 from ..corpus.database.reach import Reach
 from ..generators.errors import UserError
 from ..generators.graph.serialisation import Json
-from .terminal import counted, parts_table, plain_table
+from .numbers import counted
+from .tables import plain_table
 
 # They are mostly builders, parsers and printers that are generated, and would head every list.
 _DEFINITIONS = re.compile(r"(Ops|Dialect|Attrs|Types|Enums|Interfaces?)(\.\d+)?\.cpp$")
@@ -72,3 +74,16 @@ def coverage_text(report: CoverageReport) -> RenderableType:
         Text(f"\n{counted(len(never), 'function')} never entered. These are the largest, and --json has all.", "bold"),
         plain_table(("Blocks", "Function"), rows),
     )
+
+
+def parts_table(what: str, parts: Sequence[Part]) -> Table:
+    rows = [
+        (
+            each.name if each.name == each.area else f"{each.name} ({each.area})",
+            f"{each.blocks:,} of {each.total:,}",
+            f"{each.blocks / each.total:.0%}",
+            f"{each.functions:,} of {each.total_functions:,}",
+        )
+        for each in parts
+    ]
+    return plain_table((what, "Blocks", "Share", "Functions entered"), rows)

@@ -12,8 +12,8 @@ from ..corpus.cases.outcomes import KINDS, Outcome
 from ..corpus.summary import witness_json
 from ..generators.graph.serialisation import Json
 from ..oracles.headroom import Headroom
-from .numbers import allowed_values, decimal
-from .terminal import counted, plain_table
+from .numbers import allowed_values, counted, decimal
+from .tables import plain_table
 
 # Below this, the share of subnormals is not worth a mention.
 _MANY_SUBNORMALS = 0.01

@@ -13,7 +13,9 @@ from rich.text import Text
 
 from ..corpus.finding import Finding
 from ..corpus.tally import Progress
-from .terminal import counted, finding_line, outcome_counts, targets_table
+from .campaign_summary import outcome_counts, targets_table
+from .findings import finding_line
+from .numbers import counted
 
 _SECONDS_BETWEEN_LINES = 15
 

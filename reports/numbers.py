@@ -81,3 +81,7 @@ def inline_inputs(inputs: InputSet) -> list[str] | None:
 
 def _type_of(array: np.ndarray) -> TensorType:
     return TensorType(array.shape, element_type_of(array))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"

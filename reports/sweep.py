@@ -10,7 +10,7 @@ from ..corpus.database.sweeps import SweptCell
 from ..generators.formats import ALL_FORMATS, INTEGERS
 from ..generators.graph.ops import OPS
 from ..generators.graph.serialisation import Json
-from .terminal import plain_table
+from .tables import plain_table
 
 _TYPES = [element.name for element in (*ALL_FORMATS, *INTEGERS)]
 _SHORT = {

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...generators.formats import element_type_of, to_f64
 from ...generators.graph.axes import axis_classes, joining_classes
 from ...generators.graph.program import InputSet, Program, assemble
 from .reproducer import ElementIndex, Reproducer, Result
@@ -23,6 +24,14 @@ class Witness:
     elements: int
     compared_with: str = ""
     """The target that the reference is from, if it is not the oracle's."""
+
+    @property
+    def ulps_outside(self) -> int | None:
+        """From the nearest allowed number to the actual one. None if there is no such distance, because of a NaN."""
+        if not self.ranges or np.isnan(to_f64(self.actual)):
+            return None
+        element = element_type_of(self.actual)
+        return int(np.abs(element.ordinals(element.cast(self.ranges)) - element.ordinals(self.actual)).min())
 
 
 def witness_of(reproducer: Reproducer) -> Witness | None:

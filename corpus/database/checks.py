@@ -5,13 +5,11 @@ import sqlite3
 import uuid
 from dataclasses import dataclass
 
-from ...generators.formats import ALL_FORMATS
+from ...generators.formats import parse_formats
 from ...oracles.headroom import Headroom
 from ..cases.checked import Checked, CheckedDispatch, Note
 from ..cases.outcomes import KINDS, Outcome
 from .schema import now
-
-_FORMATS = {each.name: each for each in ALL_FORMATS}
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ def dispatches_of(connection: sqlite3.Connection, check_id: int) -> list[Checked
             Outcome(outcome),
             remark,
             overflow=overflow and Note(line, overflow),
-            headroom=tuple(Headroom(_FORMATS[own], *numbers) for own, *numbers in json.loads(limits)),
+            headroom=tuple(Headroom(parse_formats([own])[0], *numbers) for own, *numbers in json.loads(limits)),
             layer=layer,
             finding_id=finding_id,
         )

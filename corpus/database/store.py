@@ -74,15 +74,15 @@ class Store:
             self._db.conn.rollback()
 
     def every_finding(self) -> Iterator[Finding]:
-        """One at a time, since their cases can be large."""
-        return map(self.finding, selected_ids(self.connection, Selection()))
+        return self.selected(Selection())
 
     def findings(self, kind: Outcome | None = None, status: Status | None = None) -> list[Finding]:
         """What matters most comes first."""
-        rows = self._db.table("findings").rows_where(
-            "kind = coalesce(?, kind) and status = coalesce(?, status)", [kind, status]
-        )
-        return sorted(map(self._finding, rows), key=lambda finding: finding.precedence)
+        return list(self.selected(Selection(kind=kind or "", status=status or "")))
+
+    def selected(self, selection: Selection) -> Iterator[Finding]:
+        """One at a time, since their cases can be large."""
+        return map(self.finding, selected_ids(self.connection, selection))
 
     def finding(self, finding_id: int) -> Finding:
         rows = list(self._db.table("findings").rows_where("id = ?", [str(finding_id)]))

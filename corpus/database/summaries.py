@@ -20,7 +20,7 @@ def complete_summaries(connection: sqlite3.Connection) -> None:
     """A merge, a renaming and an older release leave some out. Small batches keep no campaign waiting."""
     missing = "select id from cases where role = 'reduced' and id not in (select case_id from summaries)"
     ids = [each for (each,) in connection.execute(missing)]
-    # The database may be read-only.
+    # Another program may keep the lock. What is not kept is made again when it is read.
     with suppress(sqlite3.OperationalError):
         for start in range(0, len(ids), _BATCH):
             texts = [(_made(connection, each), each) for each in ids[start : start + _BATCH]]

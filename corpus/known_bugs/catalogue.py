@@ -10,7 +10,8 @@ from pathlib import Path
 from ...generators.errors import UserError
 from ...generators.graph.serialisation import Json
 from ..cases.documents import reproducer_from_json
-from ..cases.outcomes import Outcome, Status
+from ..cases.explanation import RANK_ORDER
+from ..cases.outcomes import KINDS, Outcome, Status
 from ..finding import Finding, Triage
 from ..signatures.signature import SIGNATURE_VERSION, Signature, owner_in
 
@@ -79,6 +80,12 @@ def naming_version() -> str:
     return f"{SIGNATURE_VERSION}+{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:12]}"
 
 
+def _precedence(finding: Finding) -> tuple[float, ...]:
+    """What matters most comes first, as in a database."""
+    harm = finding.reproducer.impact.harm if finding.reproducer.impact else 0
+    return RANK_ORDER.index(finding.rank), -harm, KINDS.index(finding.kind), finding.id
+
+
 class Catalogue:
     """Gives the entries as a store gives its findings. An entry's id is its number."""
 
@@ -89,7 +96,7 @@ class Catalogue:
         """Only a `status` brings the entries that are no longer counted."""
         found = map(self.finding, every_entry() if status else entries())
         chosen = (finding for finding in found if kind in (None, finding.kind) and status in (None, finding.status))
-        return sorted(chosen, key=lambda finding: finding.precedence)
+        return sorted(chosen, key=_precedence)
 
     def finding(self, finding_id: int) -> Finding:
         if (entry := every_entry().get(finding_id)) is None:

@@ -11,7 +11,7 @@ from ...corpus.cases.outcomes import KINDS, Outcome
 from ...corpus.cases.reproducer import Reproducer, file_arguments
 from ...corpus.known_bugs.known_bugs import KnownBugs
 from ...generators.errors import MachineError, UserError
-from ...reports.terminal import counted
+from ...reports.numbers import counted
 from ..execution.recording import reproducer_of
 from ..execution.source_case import SourceCase
 from ..execution.verdict import Verdict

@@ -9,7 +9,7 @@ from ...corpus.cases.outcomes import KINDS, Outcome
 from ...generators.formats import to_f64
 from ...generators.graph.nodes import TensorType
 from ...oracles.reference import reference_values
-from ...reports.terminal import counted
+from ...reports.numbers import counted
 from ..execution.source_inputs import DYNAMIC_SIZE
 from ..execution.user_source import Sample
 from .overflows import overflow_in

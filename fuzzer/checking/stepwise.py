@@ -14,7 +14,7 @@ from ...oracles.expectation import Coverage, Expectation
 from ...oracles.freedoms import departures_in
 from ...oracles.library import INACCURACY_FACTOR
 from ...reports.checks import coverage_text
-from ...reports.terminal import counted
+from ...reports.numbers import counted
 from ..compilers.table import contract_of
 from ..execution.harness import Harness
 from ..execution.source_case import SourceCase

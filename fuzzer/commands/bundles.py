@@ -9,24 +9,25 @@ import click
 
 from ...generators.errors import UserError
 from ..processes.scratch import using_scratch
-from . import campaigns
+from .campaign_options import CampaignArguments, campaign_options, fail_on_new_option
+from .campaigns import conclude, run_campaign
 from .help_sections import SectionedCommand
-from .shared import console, db_option, json_option, open_store
+from .shared import console, db_option, device_option, json_option, open_store
 
 
 @click.command(cls=SectionedCommand)
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The bundle.")
-@campaigns.campaign_options
+@campaign_options
 @using_scratch()
 def bundle(output: Path, **arguments: Any) -> None:
     """Compile cases here, to run them on a machine with a GPU.
 
     Failures to compile become findings here, as in any campaign. Ctrl-C ends the bundle early, and keeps it.
     """
-    from ...reports.terminal import counted
+    from ...reports.numbers import counted
     from ..bundles.archive import BundleWriter
 
-    given = campaigns.CampaignArguments(**arguments)
+    given = CampaignArguments(**arguments)
     if not given.choice.compiler.makes_bundles:
         raise UserError("A bundle holds code from IREE or Triton, so it goes with no other compiler.")
     if not given.target:
@@ -41,7 +42,7 @@ def bundle(output: Path, **arguments: Any) -> None:
         raise UserError("The bundle and the database must be two files.")
     devices = {target: "emulator" if target.is_emulated_gpu else "none" for target in targets}
     with BundleWriter(output) as writer, open_store(given.db, create=True) as store:
-        progress = campaigns.run_campaign(devices, options, store, given, writer.add)
+        progress = run_campaign(devices, options, store, given, writer.add)
         for target in progress.targets.values():
             target.note = target.note and "that is for `run-bundle` to see"
         closing = "No case compiled, so no bundle was written."
@@ -49,14 +50,14 @@ def bundle(output: Path, **arguments: Any) -> None:
             writer.finish(options.seed, store)
             size = f"{counted(writer.cases, 'case')}, {output.stat().st_size / 1e6:.1f} MB"
             closing = f"Wrote {output} ({size}). On the other machine:\n  lpfuzz run-bundle {shlex.quote(output.name)}"
-        campaigns.conclude(progress, store, given.as_json, given.fail_on_new, closing)
+        conclude(progress, store, given.as_json, given.fail_on_new, closing)
 
 
 @click.command("run-bundle")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@campaigns.device_option()
+@device_option()
 @click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Default: every usable core, up to 8.")
-@campaigns.fail_on_new_option
+@fail_on_new_option
 @db_option
 @json_option
 @using_scratch()
@@ -76,4 +77,4 @@ def run_bundle(file: Path, device: str, jobs: int | None, fail_on_new: bool, db:
             # Each job holds a context on the GPU, which takes hundreds of megabytes of its memory.
             jobs = jobs or min(usable_cores(), 8)
             progress = running.run_bundle(file, seed, list(zip(sections, harnesses, strict=True)), jobs, store, view)
-        campaigns.conclude(progress, store, as_json, fail_on_new)
+        conclude(progress, store, as_json, fail_on_new)

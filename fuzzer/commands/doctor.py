@@ -14,7 +14,7 @@ from .shared import db_option, json_option, print_json, print_rich
 @using_scratch()
 def doctor(as_json: bool, **_unused: object) -> None:
     """Say what each target can do here, and how to get the rest."""
-    from ...reports.terminal import plain_table
+    from ...reports.tables import plain_table
     from ..campaign.lane import lanes_for
     from ..campaign.options import usable_cores
     from ..execution.canary import what_is_broken

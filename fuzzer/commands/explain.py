@@ -7,10 +7,9 @@ import click
 
 from ...corpus.cases.outcomes import Recheck
 from ..processes.scratch import using_scratch
-from .campaigns import device_option
 from .compilers import Builds, build_options
 from .rechecks import compiler_for
-from .shared import console, db_option, findings_in, json_option, known_option, print_json
+from .shared import console, db_option, device_option, findings_in, json_option, known_option, print_json
 
 
 @click.command()
@@ -29,8 +28,8 @@ def explain(ids: tuple[int, ...], device: str, known: bool, db: Path, as_json: b
     from ...corpus.database.causes import join_by_cause
     from ...corpus.database.store import Store
     from ...corpus.known_bugs.catalogue_lessons import catalogued_besides
+    from ...reports.findings import explanation
     from ...reports.json_output import finding_json
-    from ...reports.terminal import explanation
     from ..triage.explaining import explained
     from ..triage.rechecking import Rechecked, harness_to_repeat, recheck
 

@@ -60,11 +60,12 @@ def findings(
 
 
 def _list_stored(store: "Store", selection: "Selection", as_json: bool, none: str) -> None:
+    from ...corpus.database.opening import can_be_written
     from ...corpus.database.queries import rows_of, selected_ids
     from ...corpus.database.summaries import complete_summaries
     from ...reports.json_output import listed_json
 
-    if as_json:
+    if as_json and can_be_written(store.path):
         complete_summaries(store.connection)
     with store.snapshot() as connection:
         rows = rows_of(connection, selected_ids(connection, selection))
@@ -87,7 +88,7 @@ def _list_catalogued(catalogue: "Catalogue", selection: "Selection", as_json: bo
 
 
 def _print_table(found: Sequence["Finding | Row"], none: str) -> None:
-    from ...reports.terminal import findings_table, plain_findings_table
+    from ...reports.findings import findings_table, plain_findings_table
 
     if 0 < len(found) <= _MOST_IN_COLOUR:
         print_rich(findings_table(found))
@@ -102,8 +103,8 @@ def _print_table(found: Sequence["Finding | Row"], none: str) -> None:
 @json_option
 def show(finding_id: int, known: bool, db: Path, as_json: bool) -> None:
     """Show one finding."""
+    from ...reports.findings import finding_details
     from ...reports.json_output import finding_json
-    from ...reports.terminal import finding_details
 
     with findings_in(db, known) as store:
         finding = store.finding(finding_id)

@@ -16,7 +16,7 @@ from .shared import db_option, json_option, open_store, print_json
 def merge(others: tuple[Path, ...], db: Path, as_json: bool) -> None:
     """Merge other databases into this one. Merging twice changes nothing."""
     from ...corpus.database import merging
-    from ...reports.terminal import counted
+    from ...reports.numbers import counted
 
     for path in others:
         if not path.exists():

@@ -11,11 +11,11 @@ import click
 from ...generators.errors import UserError
 from ..checking.arguments import CheckArguments
 from ..processes.scratch import using_scratch
-from .campaigns import device_option
 from .help_sections import SectionedCommand
 from .shared import (
     console,
     db_option,
+    device_option,
     iree_option,
     json_option,
     open_store,

@@ -12,9 +12,8 @@ from ...corpus.cases.outcomes import Recheck
 from ...generators.errors import MachineError, UserError
 from ..compilers.table import CompilerChoice, compiler_named
 from ..processes.scratch import using_scratch
-from .campaigns import device_option
 from .compilers import Builds, build_of, build_options
-from .shared import db_option, findings_in, json_option, known_option, open_store, print_json
+from .shared import db_option, device_option, findings_in, json_option, known_option, open_store, print_json
 
 if TYPE_CHECKING:
     from ...corpus.cases.reproducer import Reproducer

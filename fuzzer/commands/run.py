@@ -7,9 +7,10 @@ import click
 
 from ...generators.errors import UserError
 from ..processes.scratch import using_scratch
-from .campaigns import CampaignArguments, campaign_options, conclude, device_option, run_campaign
+from .campaign_options import CampaignArguments, campaign_options
+from .campaigns import conclude, run_campaign
 from .help_sections import SectionedCommand
-from .shared import RegularExpression, open_store, parameters_option
+from .shared import RegularExpression, device_option, open_store, parameters_option
 
 if TYPE_CHECKING:
     from ..campaign.options import Options
@@ -44,7 +45,7 @@ def run(device: str, scheduler: str | None, model: str | None, parameters: Seque
 
 
 def _around(model: str, parameters: Sequence[str], given: CampaignArguments, options: "Options") -> "Options":
-    from ...reports.terminal import counted
+    from ...reports.numbers import counted
     from ..checking.arguments import CheckArguments
     from ..checking.model_kernels import kernels_of
     from ..compilers.table import DEFAULT_COMPILER

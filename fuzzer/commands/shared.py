@@ -34,6 +34,11 @@ known_option = click.option("--known", is_flag=True, help="Use the catalogue of 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on standard output.")
 
 
+def device_option(*more: str) -> Callable[..., Any]:
+    choices = click.Choice(["auto", "emulator", "hip", "cuda", *more])
+    return click.option("--device", type=choices, default="auto", help="`auto` prefers hardware to an emulator.")
+
+
 def with_options(options: Sequence[Callable[..., Any]], command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(options):
         command = option(command)

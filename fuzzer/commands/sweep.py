@@ -6,9 +6,10 @@ import click
 
 from ...generators.errors import UserError
 from ..processes.scratch import using_scratch
-from .campaigns import CampaignArguments, conclude, device_option, run_campaign, shared_options
+from .campaign_options import CampaignArguments, shared_options
+from .campaigns import conclude, run_campaign
 from .help_sections import SectionedCommand
-from .shared import open_store, print_rich
+from .shared import device_option, open_store, print_rich
 
 
 @click.command(cls=SectionedCommand)

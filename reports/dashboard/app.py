@@ -15,7 +15,7 @@ from ...corpus.database.store import Store
 from ...corpus.profile import Profiles
 from ...generators.errors import MachineError, UserError
 from ..default_database import db_argument
-from ..terminal import counted
+from ..numbers import counted
 from . import campaign_pages, coverage_page, finding_page, guard, list_page, model_pages, triage
 from .charts import duration
 from .context import asset, link

@@ -18,13 +18,13 @@ from ...corpus.finding import Finding
 from ...generators.errors import UserError
 from ..facts import affected_rows, answer_rows, blame_text, cause_listings, explanation_rows
 from ..logs import excerpt
-from ..no_rounding import no_rounding
 from ..numbers import witness_rows
 from .bits import bit_rows
 from .context import MAX_ID, exported_files, reading
 from .element_map import element_map
 from .error_plot import error_plot
 from .highlighting import listings_of
+from .no_rounding import no_rounding
 from .number_line import number_line
 from .triage import notice
 from .url_state import arguments_of, selection_in_url

@@ -67,7 +67,7 @@ def number_line(witness: Witness) -> NumberLine:
     return NumberLine(
         next(each for each in lines if len(each) <= _MAX_STOPS),
         Stop("NaN", witness.allows_nan, reference is None, actual is None) if has_nan else None,
-        None if actual is None else min((abs(actual - end) for end in ends), default=None),
+        witness.ulps_outside,
     )
 
 

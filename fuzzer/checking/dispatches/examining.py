@@ -10,7 +10,7 @@ from ....corpus.cases.checked import CheckedDispatch, Note
 from ....corpus.cases.outcomes import KINDS, Outcome
 from ....generators.importing.kernels.dispatched import names_of
 from ....generators.importing.reading import line_of
-from ....reports.terminal import counted
+from ....reports.numbers import counted
 from ...execution.harness import Harness
 from ...execution.verdict import Verdict
 from ..comparison import held_to

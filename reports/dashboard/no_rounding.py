@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..corpus.cases.outcomes import Outcome
-from ..corpus.cases.reproducer import Reproducer
-from ..corpus.cases.witness import Witness
-from ..generators.formats import FloatFormat, element_type_of, to_f64
-from ..oracles.reference import unrounded
-from .numbers import allowed_values, decimal, with_bits
-from .terminal import counted
+from ...corpus.cases.outcomes import Outcome
+from ...corpus.cases.reproducer import Reproducer
+from ...corpus.cases.witness import Witness
+from ...generators.formats import FloatFormat, element_type_of, to_f64
+from ...oracles.reference import unrounded
+from ..numbers import allowed_values, counted, decimal, with_bits
 
 # A page should not wait for the reference of a kernel that was not reduced.
 _MAX_ELEMENTS = 1 << 16
@@ -55,7 +54,7 @@ def _reason(case: Reproducer, witness: Witness) -> str:
         return "The result is an integer, and no rounding of its operands that the contract allows leads to it."
     if math.isnan(actual):
         return "The result is NaN, which no rounding that the contract allows can give here."
-    if not witness.ranges:
+    if (steps := witness.ulps_outside) is None:
         return "The result must be NaN however it is rounded, and it is a number."
     ends = np.array(witness.ranges).ravel()
     if np.isinf(ends).all() and math.isfinite(actual):
@@ -64,7 +63,6 @@ def _reason(case: Reproducer, witness: Witness) -> str:
         return "The result is infinite, and no rounding that the contract allows overflows here."
     if actual == 0 and (ends == 0).any():
         return "The result is a zero of the wrong sign, which no rounding changes."
-    steps = int(np.abs(element.ordinals(element.cast(ends)) - element.ordinals(witness.actual)).min())
     if case.outcome is Outcome.INACCURACY:
         allowed = "The allowed values are all that lie within the function's error budget"
     elif len(set(ends)) == 1:
