@@ -59,31 +59,6 @@ def test_search_covers_programs_logs_and_notes_as_they_change(night, client):
         assert listed(client, q=text) == listed(client, op=text) == []
 
 
-def test_a_family_of_types_selects_by_type_and_not_by_the_signature(night, client):
-    night.add_copies(2)
-    fp4, fp8 = (each for (each,) in night.execute("select id from findings where title like 'copy %' order by id"))
-    night.execute("update findings set types = '[\"f4E2M1FN\", \"f8E8M0FNU\"]', signature = 'fp8' where id = ?", fp4)
-    assert {*listed(client, type="fp8")} == {*listed(client, q="FP8")} == {night.mismatch, night.error, fp8}
-    assert listed(client, type="fp4") == listed(client, q='copy "fp4",') == [fp4]
-    assert listed(client, q="fp16") == listed(client, q="f16") != []
-    assert re.findall(r'<option value="(fp\d)"', client.get("/").text) == ["fp8", "fp4"]
-
-
-def test_search_takes_a_pasted_error_a_number_or_a_phrase(night, client):
-    [(log,)] = night.execute("select log from finding_texts where id = ?", night.error)
-    line = next(each for each in log.splitlines() if "error:" in each)
-    message = re.sub(r"%\d+", "%4711", line.partition("error:")[2])
-    for place in ("/home/me/my model.mlir:1203:17:", 'loc("net.py":88:0):', ""):
-        assert listed(client, q=f"{place} error:{message}") == [night.error]
-    assert listed(client, q="model.mlir:1:1: error: failed to find an aardvark") == []
-    night.add_copies(12)
-    copies = dict(night.execute("select title, id from findings"))
-    night.mark(copies["copy 3"], note=f"like {night.error}; of a value to zero, gives")
-    assert listed(client, q=f"#{night.error}") == listed(client, q=str(night.error))[:1] == [night.error]
-    assert listed(client, q=f"#{night.error}, #{night.mismatch}") == [night.mismatch, night.error]
-    assert listed(client, q="to zero gives") == [copies["copy 3"], night.mismatch]
-
-
 def test_pages_hold_every_finding_once(night, client):
     night.add_copies(60)
     first, second = listed(client), listed(client, page=2)

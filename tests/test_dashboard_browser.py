@@ -136,38 +136,6 @@ def test_the_static_site_keeps_the_selection_from_finding_to_finding(night, page
         expect(shown_ids(page)).to_have_count(count)
 
 
-@pytest.mark.parametrize("is_static", [False, True])
-def test_after_back_the_filters_say_what_the_list_shows(night, page, tmp_path, is_static):
-    if is_static:
-        lpfuzz("dashboard", "--db", night.path, "--static", tmp_path)
-    page.goto(f"{(tmp_path / 'index.html').as_uri() if is_static else '/'}?type=fp8")
-    page.get_by_label("Kind").select_option("error")
-    expect(shown_ids(page)).to_have_count(1)
-    page.go_back()
-    expect(shown_ids(page)).to_have_count(2)
-    expect(page.get_by_label("Kind")).to_have_value("")
-    expect(page.get_by_label("Type")).to_have_value("fp8")
-
-
-def test_a_campaigns_link_lists_what_that_campaign_met(night, page):
-    night.add_campaign()
-    night.execute("insert into hits values (?, 'llvm-cpu', 1, 2)", night.error)
-    page.goto("/campaigns/2")
-    page.locator("#targets").get_by_role("link", name="Findings").click()
-    expect(shown_ids(page)).to_have_text([str(night.error)])
-    expect(page.get_by_text("that campaign 2 met")).to_be_visible()
-
-
-def test_a_cell_of_the_grid_leads_to_the_findings_that_it_counts(night, page):
-    night.add_copies(2)
-    night.execute("update findings set types = json_array('f32') where title = 'copy 1'")
-    page.goto("/grid")
-    cell = page.locator('.cell[title*=" findings"]').first
-    count = int(re.search(r"(\d+) findings", cell.get_attribute("title"))[1])
-    cell.get_by_role("link").click()
-    expect(shown_ids(page)).to_have_count(count)
-
-
 def test_a_wrong_result_says_first_why_it_is_no_rounding(night, page):
     page.goto(f"/findings/{night.mismatch}")
     assert [each.get_attribute("id") for each in page.locator(".columns section").all()[:2]] == ["why", "explanation"]

@@ -22,6 +22,7 @@ from lpfuzz.reports.dashboard.charts import BOTTOM, LEFT, RIGHT, TOP, findings_c
 from lpfuzz.reports.dashboard.element_map import element_map
 from lpfuzz.reports.dashboard.error_plot import error_plot
 from lpfuzz.reports.dashboard.highlighting import listings_of
+from lpfuzz.reports.dashboard.no_rounding import no_rounding
 from lpfuzz.reports.dashboard.number_line import number_line
 
 
@@ -107,3 +108,20 @@ def test_charts_stay_in_their_frame(seconds):
         points = np.array(re.findall(r"(-?\d+) (-?\d+)", chart.line), int)
         assert (points >= (LEFT, TOP)).all() and (points <= (RIGHT, BOTTOM)).all()
         assert 1 <= len(chart.x_ticks) <= 6 and 2 <= len(chart.y_ticks) <= 6
+
+
+@pytest.mark.parametrize(
+    ("element", "actual", "reference", "ranges", "said"),
+    [
+        (F16, np.nan, 1, [(1, 1)], "is NaN"),
+        (F16, 1, np.nan, [], "must be NaN"),
+        (F16, 65504, np.inf, [(np.inf, np.inf)], "must be infinite"),
+        (F16, np.inf, 65504, [(65504, 65504)], "no rounding that the contract allows overflows"),
+        (F16, 0.0, -0.0, [(-0.0, -0.0)], "wrong sign"),
+        (F16, 2052, 2048, [(2048, 2050)], "is 1 ulp of f16 outside"),
+        (I8, 3, 4, [(4, 4)], "is an integer"),
+    ],
+)
+def test_each_kind_of_wrong_value_gets_its_own_reason(element, actual, reference, ranges, said):
+    case = negation(F16.cast([1]), np.array([True]))
+    assert said in no_rounding(case, witness(element, actual, reference, ranges)).reason
