@@ -115,6 +115,16 @@ def test_a_failure_that_does_not_repeat_is_kept_as_flaky(cpu, tmp_path):
     assert [(each.kind, each.is_flaky) for each in findings] == [("crash", True)]
 
 
+def test_a_second_try_that_something_else_ends_leaves_the_failure_to_the_next_campaign(cpu, tmp_path):
+    crash = Failure(Outcome.CRASH, "LLVM ERROR: planted\n")
+    answers = [Failure(Outcome.UNCHECKED, "the compiler ended with SIGKILL, sent by something else\n"), crash]
+    harness = tampered(cpu, answer=lambda _source: answers.pop() if answers else crash)
+    progress, findings = campaign(harness, tmp_path / "db", 1, "f32", "arithmetic", reduce=False)
+    assert (progress.pending, findings) == (1, [])
+    progress, findings = campaign(harness, tmp_path / "db", 1, "f32", "arithmetic", reduce=False)
+    assert (progress.pending, [(each.kind, each.is_flaky) for each in findings]) == (0, [("crash", False)])
+
+
 def test_a_program_that_the_parser_rejects_is_our_fault_and_no_finding(cpu, tmp_path):
     harness = tampered(cpu, rewrite=lambda text: text.replace("arith.mulf", "arith.no_such_op"))
     progress, findings = campaign(harness, tmp_path / "db", 6, "f32", "arithmetic", 2)

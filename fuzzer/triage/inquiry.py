@@ -39,7 +39,7 @@ class TriageReport:
     """Other configurations in which the lesson's pattern fails in the same way."""
     cpu_seconds: float = 0
     unfinished: Reproducer | None = None
-    """As far as it was reduced, if the campaign's time ran out."""
+    """As far as it was reduced, if the campaign's time ran out or it could not be tried again."""
     trials: Trials = field(default_factory=Trials)
     is_shared: bool = False
     """Whether the baseline fails on it too."""
@@ -91,6 +91,8 @@ class Inquiry:
     confirmed: Verdict[Any] | None = None
     is_reduced: bool = False
     is_flaky: bool = False
+    is_put_off: bool = False
+    """The second try gave no verdict, as when something else ended the compiler. That says nothing of the first."""
     known_as: str | None = None
     """The signature of the known finding that it turns out to be."""
     on_baseline: Recheck | None = None
@@ -133,6 +135,8 @@ class Inquiry:
         for stage in stages:
             if not self.is_over:
                 stage(self)
+            if self.is_put_off:
+                return TriageReport(cpu_seconds=cpu_seconds_used() - self.started, unfinished=self.record)
             if self.reduction and self.is_called_off() and not self.discovery:
                 # A name or a trigger from half a reduction would stay wrong for good.
                 best = reproducer_of(self.best, self.harness)

@@ -64,6 +64,7 @@ def confirm(inquiry: Inquiry) -> None:
             (harness if first.attempt.compiled else replace(harness, device=None)).alone(first.case), inquiry.known_bugs
         )
     inquiry.confirmed = again if again.shows(first.symptom) else None
+    inquiry.is_put_off = bool(inquiry.record and again.attempt.failure and again.outcome is Outcome.UNCHECKED)
     # One that fails each time, but not in one way, is not flaky. A compiler that corrupts its memory does that.
     inquiry.is_flaky = not inquiry.confirmed and not (again.is_unexplained and again.outcome is first.outcome)
 
