@@ -10,6 +10,7 @@ from support.night import copy_of_night
 
 from lpfuzz.fuzzer.campaign.lane import lanes_for
 from lpfuzz.fuzzer.compilers.table import CompilerChoice
+from lpfuzz.fuzzer.devices import isolation
 from lpfuzz.fuzzer.processes.limits import Limits
 from lpfuzz.generators.configuration.targets import TARGETS
 from lpfuzz.generators.errors import MachineError
@@ -18,6 +19,14 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_device_server():
+    """A campaign stops its own to save memory. In this process, the next test would wait seconds for another."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(isolation, "stop_all", lambda: None)
+        yield
 
 
 @pytest.fixture(scope="session")

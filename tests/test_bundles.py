@@ -20,6 +20,7 @@ MANIFEST = "lpfuzz-bundle.json"
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
     options = ["--target", "gfx942", "--dtypes", "f32,f16", "--ops", "arithmetic", "--cases", 8, "--seed", 1]
+    options += ["--frontend", "linalg", "--size", "small", "--jobs", 1, "--no-explain"]
     result = lpfuzz("bundle", "-o", folder / "a.bundle", *options, "--no-known", "--db", folder / "db", "--json")
     return folder / "a.bundle", json.loads(result.stdout)
 

@@ -19,23 +19,14 @@ from lpfuzz.corpus.database.store import Store
 
 LPFUZZ = str(Path(sys.executable).with_name("lpfuzz"))
 FP8_CASTS = ["--dtypes", "f32,f16,f8E4M3FNUZ", "--ops", "cast", "--seed", "2", "--jobs", "2", "--no-vary-flags"]
+FP8_CASTS += ["--frontend", "linalg", "--no-explain"]
 
 
 @pytest.fixture(scope="module")
 def night(tmp_path_factory):
     folder = tmp_path_factory.mktemp("night")
-    arguments = [
-        "--cases",
-        12,
-        "--db",
-        folder / "night.db",
-        "--save-cases",
-        folder / "cases",
-        "--no-known",
-        "--fail-on-new",
-        "--json",
-    ]
-    return folder, lpfuzz(*FP8_CASTS, *arguments)
+    places = ["--db", folder / "night.db", "--save-cases", folder / "cases"]
+    return folder, lpfuzz(*FP8_CASTS, "--cases", 12, *places, "--no-known", "--fail-on-new", "--json")
 
 
 def test_a_campaign_finds_lists_shows_and_exports_real_bugs(night):

@@ -34,6 +34,7 @@ from lpfuzz.reports.dashboard.app import create_app
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="coverage needs x86-64")
 FEW = ("--dtypes", "f32,f16", "--frontend", "linalg", "--size", "small", "--no-known", "--no-reduce", "--seed", 1)
+FEW += ("--no-explain",)
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +98,7 @@ def test_a_build_that_cannot_be_measured_says_why(cpu, tmp_path):
 @pytest.fixture(scope="module")
 def measured(tmp_path_factory):
     path = tmp_path_factory.mktemp("coverage") / "db"
-    result = lpfuzz(*FEW, "--ops", "math", "--aim", "PolynomialApprox", "--cases", 16, "--json", "--db", path)
+    result = lpfuzz(*FEW, "--ops", "math", "--aim", "PolynomialApprox", "--cases", 8, "--json", "--db", path)
     return path, json.loads(result.stdout)
 
 

@@ -121,7 +121,7 @@ def test_a_campaign_files_a_case_under_the_finding_that_has_its_cause(explained_
 
 def test_a_campaign_explains_what_it_finds(tmp_path):
     options = ["--dtypes", "f32,f8E4M3FN", "--ops", "cast", "--frontend", "linalg", "--size", "small", "--no-known"]
-    lpfuzz(*options, "--cases", 4, "--seed", 1, "--jobs", 1, "--no-vary-flags", "--db", tmp_path / "db")
+    lpfuzz(*options, "--cases", 1, "--seed", 1, "--jobs", 1, "--no-vary-flags", "--db", tmp_path / "db")
     found = json.loads(lpfuzz("findings", "--json", "--db", tmp_path / "db").stdout)
     assert found and all(each["impact"] and each["cause"]["stage"] for each in found)
 

@@ -73,8 +73,9 @@ def test_an_unknown_instruction_leaves_the_case_unchecked_and_is_ranked(gfx942):
 
 def test_the_dropped_nan_is_found_compared_and_exported(tmp_path):
     db = ["--db", tmp_path / "db"]
-    targets = ["--target", "gfx942", "--target", "llvm-cpu", "--device", "emulator", "--no-known"]
-    lpfuzz(*targets, "--dtypes", "f32,f16", "--ops", "arithmetic", "--cases", 8, "--seed", 1, "--no-vary-flags", *db)
+    targets = ["--target", "gfx942", "--target", "llvm-cpu", "--device", "emulator", "--no-known", "--no-explain"]
+    programs = ["--dtypes", "f32,f16", "--ops", "arithmetic", "--frontend", "linalg", "--no-vary-flags"]
+    lpfuzz(*targets, *programs, "--cases", 8, "--seed", 1, "--jobs", 1, *db)
     (finding,) = json.loads(lpfuzz("findings", "--kind", "mismatch", "--json", *db).stdout)
     assert finding["ops"] in (["maximumf"], ["minimumf"])
     assert (finding["targets"], finding["execution"], finding["witness"]["reference"]) == (

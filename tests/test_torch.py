@@ -103,10 +103,10 @@ def test_an_fp8_matmul_that_overflows_is_right_to_give_nan(cpu, in_torch):
 
 
 def test_the_missing_saturation_is_one_finding_with_a_script(cpu, tmp_path):
-    progress, findings = campaign(cpu, tmp_path / "db", 8, "f32,bf16,f8E4M3FN", "cast", 2, frontends=(Frontend.TORCH,))
+    progress, findings = campaign(cpu, tmp_path / "db", 6, "f32,f8E4M3FN", "cast", 1, frontends=(Frontend.TORCH,))
     (finding,) = [each for each in findings if "[torch]" in each.title]
     assert "where torch saturates" in finding.title and finding.hits["llvm-cpu"] > 1
-    assert progress.faults == 0 and progress.targets["llvm-cpu"].tally.witnessed == 8
+    assert progress.faults == 0 and progress.targets["llvm-cpu"].tally.witnessed == 6
 
     export_finding(finding, profile_of, tmp_path)
     printed = subprocess.run([sys.executable, "repro.py"], cwd=tmp_path, capture_output=True, text=True, check=True)

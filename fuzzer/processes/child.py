@@ -1,6 +1,7 @@
 """A Python child process that calls functions for its parent. When it dies, only the one call is lost."""
 
 import contextlib
+import gc
 import math
 import os
 import pickle
@@ -129,6 +130,8 @@ class Child:
 def serve() -> NoReturn:
     tie_to_parent()
     living_children.clear()
+    # Imports make many objects and little garbage. By default, collecting takes a twentieth of Python's time.
+    gc.set_threshold(50_000)
     lower_limit(resource.RLIMIT_CORE, 0)
     # The parent takes a closed pipe for our death, so only exiting may close them.
     requests, answers = os.fdopen(0, "rb", closefd=False), os.fdopen(os.dup(1), "wb", closefd=False)

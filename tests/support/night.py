@@ -1,9 +1,10 @@
 """The database of a small real campaign, of which each test gets a copy."""
 
+import fcntl
+import os
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from lpfuzz.corpus.cases.outcomes import Outcome
@@ -59,17 +60,22 @@ class Night:
         )
 
 
-@cache
 def campaign_in(folder):
-    path = folder / "dashboard.db"
+    """The first test process to ask runs it, and the others wait for that."""
+    path, done = folder / "dashboard.db", folder / "dashboard.done"
     options = ["--dtypes", "f32,f16,f8E4M3FNUZ", "--ops", "cast", "--frontend", "linalg", "--cases", 12, "--seed", 2]
-    assert lpfuzz(*options, "--no-known", "--jobs", 1, "--db", path).exit_code == 0
+    with (folder / "dashboard.lock").open("w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        if not done.exists():
+            assert lpfuzz(*options, "--no-known", "--jobs", 1, "--db", path).exit_code == 0
+            done.touch()
     return path
 
 
 def copy_of_night(tmp_path_factory):
     path = tmp_path_factory.mktemp("night") / "night.db"
-    with closing(sqlite3.connect(campaign_in(tmp_path_factory.getbasetemp()))) as source:
+    own = tmp_path_factory.getbasetemp()
+    with closing(sqlite3.connect(campaign_in(own.parent if "PYTEST_XDIST_WORKER" in os.environ else own))) as source:
         source.execute("vacuum into ?", [str(path)])
     with Store(path) as store:
         night = Night(path, *(store.findings(kind)[0].id for kind in (Outcome.MISMATCH, Outcome.ERROR)))

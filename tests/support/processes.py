@@ -14,7 +14,7 @@ import psutil
 from lpfuzz.corpus.database.store import Store
 
 BIN = Path(sys.executable).parent
-QUICK = ["--frontend", "linalg", "--no-vary-flags", "--seed", "2"]
+QUICK = ["--no-explain", "--frontend", "linalg", "--no-vary-flags", "--seed", "2"]
 FAILING = [*QUICK, "--dtypes", "f32,f16,f8E4M3FNUZ", "--ops", "cast", "--no-known"]
 # For tests that only need some finding to have been reported.
 FAILING_SOON = [*FAILING, "--no-reduce", "--pack", "2", "--jobs", "1"]
