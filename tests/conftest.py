@@ -3,14 +3,16 @@ import os
 # Before numpy loads. Every core has a test process of its own.
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import HealthCheck, settings
 from support.browser import address, browser, gate, page  # noqa: F401
 from support.night import copy_of_night
 
+from lpfuzz.fuzzer.campaign import launch
 from lpfuzz.fuzzer.campaign.lane import lanes_for
 from lpfuzz.fuzzer.compilers.table import CompilerChoice
-from lpfuzz.fuzzer.devices import isolation
 from lpfuzz.fuzzer.processes.limits import Limits
 from lpfuzz.generators.configuration.targets import TARGETS
 from lpfuzz.generators.errors import MachineError
@@ -25,7 +27,7 @@ settings.load_profile("seeded")
 def one_device_server():
     """A campaign stops its own to save memory. In this process, the next test would wait seconds for another."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(isolation, "stop_all", lambda: None)
+        patch.setattr(launch, "isolation", SimpleNamespace(stop_all=lambda: None))
         yield
 
 
