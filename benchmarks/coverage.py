@@ -78,12 +78,12 @@ def by_modules(name: str, code_map: CodeMap, given: argparse.Namespace, modules:
 
 
 def of_nnsmith() -> Iterator[Flagged]:
-    from peer import CONFIGURATION, generated
+    from nnsmith_programs import CONFIGURATION, generated
 
     for seed in itertools.count():
         # Some of its programs cannot be exported.
         with contextlib.suppress(Exception):
-            yield generated(seed)[0], CONFIGURATION.flags
+            yield generated(seed), CONFIGURATION.flags
 
 
 def compare_guidance(code_map: CodeMap, given: argparse.Namespace) -> None:

@@ -3,7 +3,6 @@
 from functools import cache
 from typing import Any
 
-import numpy as np
 import torch
 from iree.compiler.extras.fx_importer import FxImporter
 from nnsmith.graph_gen import model_gen
@@ -24,15 +23,14 @@ def opset() -> Any:
     return auto_opset(TorchModelCPU)
 
 
-def generated(seed: int) -> tuple[str, list[np.ndarray], list[np.ndarray]]:
-    """A program as MLIR, its inputs, and eager torch's results."""
+def generated(seed: int) -> str:
+    """A program as MLIR."""
     set_seed(seed)
     model = TorchModelCPU.from_gir(model_gen(opset(), seed=seed, max_elem_per_tensor=65536).make_concrete())
     model.refine_weights()
-    oracle = model.make_oracle()
-    inputs = list(oracle.input.values())
+    inputs = model.make_oracle().input.values()
     network, importer = model.native_model, FxImporter()
     # Its checks for NaN depend on the data, which cannot be exported.
     network.check_intermediate_numeric, network.debug_numeric = False, lambda _tensors: None
     importer.import_frozen_program(torch.export.export(network, tuple(map(torch.from_numpy, inputs))))
-    return str(importer.module), inputs, list(oracle.output.values())
+    return str(importer.module)
