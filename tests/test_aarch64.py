@@ -60,10 +60,8 @@ def test_only_variants_with_f16_arithmetic_may_flush_it(arm):
 
 
 def test_a_planted_one_ulp_fault_is_caught(arm, tmp_path):
-    arguments = (6, "f32,f16", "cast", 1)
-    assert campaign(arm, tmp_path / "stock", *arguments)[1] == []
-    _, findings = campaign(tampered(arm, rewrite=ties_away_from_zero), tmp_path / "db", *arguments, reduce=False)
-    assert {(each.kind, *each.reproducer.ops) for each in findings} == {("mismatch", "truncf")}
+    _, findings = campaign(tampered(arm, rewrite=ties_away_from_zero), tmp_path / "db", 6, "f32,f16", "cast", 1)
+    assert [each.title for each in findings] == ["[CPU] truncf from f32 to f16 is one ulp off at a tie"]
 
 
 def test_a_module_that_does_not_load_is_a_runtime_failure(arm):

@@ -152,11 +152,11 @@ def test_the_oracle_gives_the_same_in_pieces(monkeypatch):
 def test_a_stock_export_from_the_hub_is_judged():
     transformers = pytest.importorskip("transformers")
     try:
-        model = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2", num_hidden_layers=1)
+        model = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
     except OSError as error:
         pytest.skip(f"the model hub cannot be reached: {error}")
     ids = torch.tensor([[101, 7592, 1010, 2088, 999, 102, 0, 0]])
     _, (answer,) = check_file(save(model.half(), ids, (ids > 0).long()), "--no-reduce")
     rows = [row for row in answer["dispatches"] if "dispatch" in row["name"]]
-    assert len(rows) > 20 and sum(row["outcome"] == "pass" for row in rows) >= 0.9 * len(rows)
-    assert "encoder.layer.0.output.dense" in {row["layer"] for row in rows} and "eager torch" in said_in(answer)
+    assert len(rows) > 100 and sum(row["outcome"] == "pass" for row in rows) >= 0.9 * len(rows)
+    assert "encoder.layer.5.output.dense" in {row["layer"] for row in rows} and "eager torch" in said_in(answer)
