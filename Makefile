@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet $(PIP_FLAGS) --constraint tested-versions.txt --editable
 
 # lpfuzz and its tests start Python many times, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -31,5 +30,5 @@ lint: .venv/installed
 .venv/installed: pyproject.toml tested-versions.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "lpfuzz needs Python 3.11 or newer: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(INSTALL) '.[test,lint,torch,cluster,onnx]'
+	$(BIN)/pip install --quiet $(PIP_FLAGS) --constraint tested-versions.txt --editable '.[test,lint,torch,cluster,onnx]'
 	touch $@

@@ -12,21 +12,21 @@ from ..corpus.tally import Comparison, Progress, Tally
 from .coverage import parts_table
 from .findings import findings_table
 from .numbers import counted
-from .tables import empty_table
+from .tables import plain_table
 
 _REASONS_SHOWN = 8
 
 
 def targets_table(progress: Progress) -> Table:
-    table = empty_table("Target", "Device", "Cases", "Outcomes", "Checked", "Pinned")
+    rows = []
     for name, target in progress.targets.items():
         tally, coverage = target.tally, target.tally.coverage
         shares = (
             f"{each / coverage.elements:.1%}" if coverage.elements else "-"
             for each in (coverage.checked, coverage.pinned)
         )
-        table.add_row(name, target.device, f"{tally.cases:,}", outcome_counts(tally), *shares)
-    return table
+        rows.append((name, target.device, f"{tally.cases:,}", outcome_counts(tally), *shares))
+    return plain_table(("Target", "Device", "Cases", "Outcomes", "Checked", "Pinned"), rows)
 
 
 def outcome_counts(tally: Tally) -> Text:
