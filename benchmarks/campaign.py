@@ -5,10 +5,7 @@
 All arguments go to lpfuzz. Every process that it starts is counted.
 """
 
-import contextlib
-import ctypes
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -16,22 +13,16 @@ import time
 from pathlib import Path
 from typing import Any
 
-from lpfuzz.fuzzer.processes.cpu_time import cpu_seconds_used
-from lpfuzz.generators.graph.serialisation import Json
+from descendants import descendants_cpu_seconds
 
-PR_SET_CHILD_SUBREAPER = 36
+from lpfuzz.generators.graph.serialisation import Json
 
 
 def run_lpfuzz(arguments: list[str], folder: Path) -> tuple[Any, float]:
     """Its JSON and its CPU time."""
-    # The processes that die with a worker then end as our children, so their time is not lost.
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
-    command, start = [Path(sys.executable).with_name("lpfuzz"), *arguments, "--json"], cpu_seconds_used()
+    command, start = [Path(sys.executable).with_name("lpfuzz"), *arguments, "--json"], descendants_cpu_seconds()
     document = json.loads(subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout)
-    with contextlib.suppress(ChildProcessError):
-        while True:
-            os.wait()
-    return document, cpu_seconds_used() - start
+    return document, descendants_cpu_seconds() - start
 
 
 def shares_of(summary: Json, total: float) -> str:

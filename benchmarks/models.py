@@ -19,6 +19,7 @@ from typing import Any
 
 import psutil
 import torch
+from descendants import descendants_cpu_seconds
 from hub_models import MODELS, export
 
 from lpfuzz.fuzzer.checking.arguments import CheckArguments
@@ -34,7 +35,7 @@ DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16}
 def measured(path: Path, target: str) -> str:
     """Memory is that of all its processes together, without the pages that they share."""
     command = [Path(sys.executable).with_name("lpfuzz"), "check", path, "--target", target, "--json"]
-    started, peak = time.monotonic(), 0
+    started, peak = descendants_cpu_seconds(), 0
     with tempfile.TemporaryFile() as output, path.with_suffix(f".{target}.txt").open("w") as table:
         process = psutil.Popen([*command, "--db", path.with_suffix(f".{target}.db")], stdout=output, stderr=table)
         while process.poll() is None:
@@ -47,7 +48,8 @@ def measured(path: Path, target: str) -> str:
         (answer,) = json.load(output)
     outcomes = Counter(row["outcome"] for row in answer["dispatches"] if "dispatch" in row["name"])
     eager = [note["text"] for note in answer["notes"] if "eager torch" in note["text"]]
-    return f"{answer['outcome']}, {dict(outcomes)}, {time.monotonic() - started:.0f} s, {peak / 1e9:.1f} GB. {eager}"
+    seconds = descendants_cpu_seconds() - started
+    return f"{answer['outcome']}, {dict(outcomes)}, {seconds:.0f} CPU-seconds, {peak / 1e9:.1f} GB. {eager}"
 
 
 def planted(path: Path, target: str, layer: str) -> str:

@@ -1,4 +1,4 @@
-"""The time that a campaign takes to find bugs that others have reported or seen, on the releases that have them.
+"""The CPU time that a campaign takes to find bugs that others have reported or seen, on the releases that have them.
 
     python benchmarks/recall.py --minutes 3 --seeds 1 2 3
 
@@ -14,6 +14,8 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+from descendants import descendants_cpu_seconds
 
 from lpfuzz.corpus.database.store import Store
 from lpfuzz.generators.errors import UserError
@@ -99,7 +101,7 @@ def descriptions(database: Path) -> list[str]:
 
 def seconds_to_find(hunt: Hunt, options: list[str], database: Path) -> dict[str, float]:
     command = [Path(sys.executable).with_name("lpfuzz"), "--jobs=1", "--db", database, *options]
-    started, found = time.monotonic(), {}
+    started, found = descendants_cpu_seconds(), {}
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as campaign:
         is_running = True
         while is_running and len(found) < len(hunt.bugs):
@@ -107,7 +109,7 @@ def seconds_to_find(hunt: Hunt, options: list[str], database: Path) -> dict[str,
             is_running, texts = campaign.poll() is None, descriptions(database)
             for bug, pattern in hunt.bugs.items():
                 if any(re.search(pattern, each) for each in texts):
-                    found.setdefault(bug, time.monotonic() - started)
+                    found.setdefault(bug, descendants_cpu_seconds() - started)
         campaign.terminate()
     if campaign.returncode > 0:
         sys.exit(f"lpfuzz {' '.join(options)} failed")

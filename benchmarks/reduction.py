@@ -8,13 +8,13 @@ casts to fp8 and back, which IREE 3.14.0 cannot compile for a CPU.
 """
 
 import argparse
-import json
 import re
 import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from campaign import run_lpfuzz
+from descendants import descendants_cpu_seconds
 
 from lpfuzz.fuzzer.compilers.iree.compiler import IreeCompiler
 from lpfuzz.fuzzer.compilers.iree.flags import target_flags
@@ -49,7 +49,7 @@ def model(op_count: int) -> str:
 
 def dispatch_dump(source: Path) -> str:
     """What people do by hand: dump every dispatch, and compile each to find the one that fails."""
-    started, folder = time.monotonic(), source.with_name("dispatches")
+    started, folder = descendants_cpu_seconds(), source.with_name("dispatches")
     command = [
         IreeCompiler.load().executable,
         *target_flags(Configuration(TARGETS["llvm-cpu"])),
@@ -63,8 +63,8 @@ def dispatch_dump(source: Path) -> str:
     failing = next(each[-1] for each in alone if subprocess.run(each, capture_output=True, check=False).returncode)
     text = Path(failing).read_text()
     inside = len(re.findall(r"= (?:arith\.\w+f|math\.)", text))
-    seconds = time.monotonic() - started
-    return f"{seconds:.0f} s, 1 of {len(files)} dispatches, with {inside} float ops in {len(text.splitlines())} lines"
+    seconds = descendants_cpu_seconds() - started
+    return f"{seconds:.0f} CPU-seconds, 1 of {len(files)} dispatches, with {inside} float ops"
 
 
 def main() -> None:
@@ -75,14 +75,9 @@ def main() -> None:
         source, output = Path(name, "model.mlir"), Path(name, "reduced.mlir")
         source.write_text(text := model(given.ops))
         print(f"module: {count_ops(text):,} ops in {len(text.splitlines()):,} lines", flush=True)
-        started = time.monotonic()
-        command = [Path(sys.executable).with_name("lpfuzz"), "reduce", source, "-o", output, "--json"]
-        result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        result, seconds = run_lpfuzz(["reduce", str(source), "-o", str(output)], Path(name))
         lines = len(output.read_text().strip().splitlines())
-        print(
-            f"lpfuzz reduce: {time.monotonic() - started:.0f} s, {', '.join(result['ops'])} in {lines} lines",
-            flush=True,
-        )
+        print(f"lpfuzz reduce: {seconds:.0f} CPU-seconds, {', '.join(result['ops'])} in {lines} lines", flush=True)
         print(f"dispatch dump: {dispatch_dump(source)}")
 
 
