@@ -1,4 +1,4 @@
-"""The CPU time of the commands that a benchmark starts. Unlike the clock's, it holds on cores that other work shares."""
+"""The CPU time of the commands that a benchmark starts, which holds on cores that other work shares."""
 
 import contextlib
 import ctypes

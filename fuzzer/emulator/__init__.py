@@ -1,1 +1,1 @@
-"""An emulator of AMD's gfx90a, gfx942 and gfx950 that runs shipped code objects. See docs/emulator.md."""
+"""An emulator of AMD's CDNA and RDNA GPUs that runs shipped code objects. See docs/emulator.md."""

@@ -2,7 +2,7 @@
 
 The rules are those that AMD's rocjitsu project inferred from a Radeon Pro W7900 and a Radeon AI Pro R9700, in
 ROCm/rocm-systems issue 12056. A step puts a few exact products and the accumulator on one grid, adds them there, and
-rounds. Arrays are as in `matrix_sums`.
+rounds. Arrays are as in `mfma_sums`.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 
 from . import floats
 from .chips import Chip
-from .matrix_sums import ELEMENTS_AT_ONCE, is_exact, leading_bit
+from .mfma_sums import ELEMENTS_AT_ONCE, is_exact, leading_bit
 
 # The grid is this share of the greatest product of two factors' powers of two, or that of the accumulator's.
 _BELOW_PRODUCTS, _BELOW_ACCUMULATOR = 2.0**-24, 2.0**-26

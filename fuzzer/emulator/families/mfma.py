@@ -2,7 +2,7 @@
 
 Layouts are those of AMD's matrix instruction calculator, and of its rocjitsu for gfx950's sparse and scaled forms
 (mfma_gfx950_scaled_test.cpp in ROCm/rocjitsu-test-corpus, which AMD checks on an MI350). f32 inputs make a chain of
-FMAs, and `matrix_sums` has the arithmetic of narrower ones. Nobody has published that of gfx950 or of the sparse forms.
+FMAs, and `mfma_sums` has the arithmetic of narrower ones. Nobody has published that of gfx950 or of the sparse forms.
 They get gfx942's dense arithmetic, but with scales or fp4 the products are summed in f64 and rounded once.
 """
 
@@ -16,7 +16,7 @@ import numpy as np
 from .. import floats
 from ..chips import Chip
 from ..instruction import Instruction, Meaning, Operand, Trait
-from ..matrix_sums import Alignment, aligned_sum, flushed_sum
+from ..mfma_sums import Alignment, aligned_sum, flushed_sum
 from ..operands import U32, Reader, is_register
 from ..waves import Step, Waves
 from .fragments import EXECUTED, least_normal, numbers_in, words_in

@@ -7,6 +7,7 @@ const MARKS_KEY = "lpfuzz marks";
 let sending = Promise.resolve();
 let unanswered = 0;
 let refused = 0;
+let keysPressed = 0;
 
 // Only this tab's, so that `u` cannot undo what someone else did. One that changed nothing is "".
 const ownMarks = () => JSON.parse(sessionStorage.getItem(MARKS_KEY) ?? "[]");
@@ -209,8 +210,8 @@ document.addEventListener("change", ({ target }) => {
   if (target.id === "pick-all") for (const box of boxes()) box.checked = target.checked;
   showAim();
 });
+document.addEventListener("keydown", () => (keysPressed += 1), { capture: true });
 document.addEventListener("focusin", showAim);
-addEventListener("beforeunload", (event) => !isLeaving && (unanswered || hasUnsavedText()) && event.preventDefault());
 document.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
   if (form.method !== "post") return;

@@ -1,73 +1,8 @@
-// Keys, the cursor and live updates. Reading and triage also work without scripts.
+// What keys and clicks do.
 "use strict";
 
-const REFRESH_MILLISECONDS = 5000;
-const NOTICE_MILLISECONDS = 8000;
 const PAUSE_MILLISECONDS = 800;
 const TYPING_KEY = "lpfuzz typing";
-
-const one = (selector) => document.querySelector(selector);
-const all = (selector) => [...document.querySelectorAll(selector)];
-const parsed = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
-
-// Notices
-
-let noticeTimer;
-
-function hideNoticeLater() {
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => (one("#notice").hidden = true), NOTICE_MILLISECONDS);
-}
-
-function say(text, failed = false) {
-  Object.assign(one("#notice"), { textContent: text, className: failed ? "failed" : "", hidden: false });
-  if (failed) clearTimeout(noticeTimer);
-  else hideNoticeLater();
-}
-
-// A reload, or a copy of the address, should not repeat the notice.
-function dropNoticeFromAddress() {
-  const address = new URL(location);
-  for (const name of ["marked", "undone"]) address.searchParams.delete(name);
-  if (address.href !== location.href) history.replaceState(null, "", address);
-}
-
-// Times
-
-function showAges() {
-  const units = [["d", 86400], ["h", 3600], ["min", 60]];
-  for (const time of all("time")) {
-    const seconds = (Date.now() - Date.parse(time.dateTime)) / 1000;
-    const [unit, length] = units.find(([, each]) => seconds >= each) ?? [];
-    time.title ||= time.textContent;
-    time.textContent = unit ? `${Math.floor(seconds / length)} ${unit} ago` : "just now";
-  }
-}
-
-// The cursor
-
-const rows = () => all("#findings tbody tr");
-const currentRow = () => one("#findings tr.current");
-
-function putCursorOn(row) {
-  currentRow()?.classList.remove("current");
-  row.classList.add("current");
-  // Back and a reload then find it where it was.
-  history.replaceState(null, "", `#${row.id}`);
-}
-
-function moveTo(row) {
-  if (!row) return;
-  putCursorOn(row);
-  row.querySelector(".title").focus({ preventScroll: true });
-  row.scrollIntoView({ block: "nearest" });
-}
-
-function move(step) {
-  const next = rows()[currentRow() ? rows().indexOf(currentRow()) + step : 0];
-  if (next) moveTo(next);
-  else one(`.pager [rel="${step > 0 ? "next" : "prev"}"]:not([hidden])`)?.click();
-}
 
 // Leaving the page
 
@@ -75,7 +10,7 @@ let isLeaving = false;
 
 // Marks that are on their way arrive first. If one is refused, the page stays to say so.
 async function leaveFor(address) {
-  if (isTriaged()) {
+  if (isServed()) {
     if (hasUnsavedText() && !confirm("Leave this page, and the text that you have not saved?")) return;
     const refusedBefore = refused;
     isLeaving = true;
@@ -104,25 +39,8 @@ async function copy(element) {
   }
 }
 
-// Live progress
-
-async function refresh() {
-  const live = one("[data-live]");
-  // Replacing the page would drop the text that the user is selecting.
-  if (!live || document.hidden || !getSelection().isCollapsed) return;
-  const response = await fetch(location).catch(() => null);
-  if (!response?.ok) return;
-  const page = await parsed(response);
-  // An empty state has no id, and gives way to the whole page.
-  const fresh = live.id ? page.getElementById(live.id) : page.querySelector("main");
-  if (fresh && live.isConnected) (live.id ? live : one("main")).replaceWith(fresh);
-  showAges();
-}
-
 // Keys
 
-const isTriaged = () => !one("[data-static]");
-let keysPressed = 0;
 let deafUntil = 0;
 
 // Letters that were meant as text, or for a page that has yet to come, must not act as keys.
@@ -143,7 +61,6 @@ function onKeyInField(event, field) {
 }
 
 function onKey(event) {
-  keysPressed += 1;
   const field = event.target.closest('input:not([type="checkbox"]), textarea, select');
   if (field) return onKeyInField(event, field);
   if (event.ctrlKey || event.metaKey || event.altKey) return;
@@ -180,15 +97,12 @@ function onClick(event) {
 
 document.addEventListener("keydown", onKey);
 document.addEventListener("click", onClick);
-document.addEventListener("focusin", ({ target }) => {
-  const row = target.closest("#findings tbody tr");
-  if (row) putCursorOn(row);
-});
 document.addEventListener("change", ({ target }) => target.matches("#filters select") && applyFilters(target.form));
 one("#filters")?.addEventListener("submit", (event) => {
   event.preventDefault();
   applyFilters(event.target);
 });
+addEventListener("beforeunload", (event) => isServed() && !isLeaving && (unanswered || hasUnsavedText()) && event.preventDefault());
 // After Back, the browser would show the filters as they were when the page was left.
 addEventListener("pageshow", ({ persisted }) => {
   isLeaving = false;
@@ -197,8 +111,3 @@ addEventListener("pageshow", ({ persisted }) => {
 
 if (sessionStorage.getItem(TYPING_KEY)) ignoreUntilPause("Keys that were pressed while this page loaded did nothing.");
 sessionStorage.removeItem(TYPING_KEY);
-dropNoticeFromAddress();
-hideNoticeLater();
-showAges();
-moveTo(rows().find((row) => `#${row.id}` === location.hash));
-if (isTriaged()) setInterval(refresh, REFRESH_MILLISECONDS);
