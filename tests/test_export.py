@@ -16,6 +16,7 @@ from lpfuzz.corpus.cases.documents import reproducer_from_json, reproducer_to_js
 from lpfuzz.corpus.known_bugs.known_bugs import KnownBugs
 from lpfuzz.fuzzer.compilers.iree.compiler import IreeCompiler
 from lpfuzz.fuzzer.execution.verdict import judge
+from lpfuzz.reports.logs import excerpt
 from lpfuzz.reports.numbers import listed
 
 COMPILER = IreeCompiler.load().executable
@@ -120,3 +121,9 @@ def test_a_stored_case_replays(wrong_result, cpu):
 
 def test_integers_are_listed_exactly():
     assert listed(np.array([16777217, 3], np.int32)) == "[16777217, 3]"
+
+
+def test_a_log_that_opens_with_ir_is_shown_from_its_diagnostic():
+    dump = "// -----// IR Dump After SilentPass Failed: silent //----- //\nmodule {\n  func.func @f() {\n  }\n}\n\n"
+    diagnostic = "repro.mlir:3:8: error: failed to run translation\n  %1 = tensor.pad"
+    assert excerpt(f"{dump}{dump}{diagnostic}\n{dump}") == diagnostic
