@@ -4,7 +4,7 @@ import re
 
 _OUTER_FRAMES = re.compile(r"^(Traceback .*\n)(?:  File .*\n(?:    .*\n)*)+(?=  File )", re.M)
 # A pass that fails without a word has its IR printed before the first diagnostic.
-_LEADING_DUMPS = re.compile(r"\A(?:// -----// IR Dump (?:.*\n)+?}\n\n)+")
+_LEADING_DUMPS = re.compile(r"\A// -----// IR Dump (?:.*\n)+?(?=.*\berror: )")
 _LINES = 14
 _COLUMNS = 220
 

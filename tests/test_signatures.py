@@ -19,7 +19,7 @@ from lpfuzz.corpus.signatures import diagnostics
 from lpfuzz.corpus.signatures.diagnostics import classify_exit, diagnose, symptom_of
 from lpfuzz.corpus.signatures.symptom import WRONG_RESULT, Slack, Symptom
 from lpfuzz.fuzzer.compilers.iree.profile import IREE_PROFILE
-from lpfuzz.fuzzer.processes.limits import capped_log
+from lpfuzz.fuzzer.processes.limits import MAX_LOG_BYTES, capped_log
 from lpfuzz.generators.configuration.configuration import Configuration
 from lpfuzz.generators.configuration.targets import TARGETS
 from lpfuzz.generators.printers.source import Source
@@ -114,6 +114,17 @@ def test_crash_frames_are_named_without_a_symbolizer(cpu):
 def test_a_long_log_keeps_the_pass_that_failed():
     log = b"error: x\n" + b"a" * 90000 + b"\n// IR Dump After VerifyPass Failed\n" + b"b" * 90000
     assert diagnose(Outcome.ERROR, capped_log(capped_log(log) + b"c" * 60000).decode()).pass_name == "VerifyPass"
+
+
+@pytest.mark.parametrize("at", [*range(MAX_LOG_BYTES // 2 - 80, MAX_LOG_BYTES // 2 + 20, 20), 40000, 65500, 150000])
+def test_a_long_log_keeps_its_whole_first_error_wherever_that_is(at):
+    """The IR of a pass that fails without a word comes first. The log is capped as each part of it arrives."""
+    dump = b"// IR Dump After SilentPass Failed\n" + b"  %0 = arith.addf %1, %2\n" * 8000
+    whole, log = dump[:at] + b"\nrepro.mlir:3:8: error: failed to run translation of an executable\n" + dump, b""
+    for start in range(0, len(whole), 1 << 16):
+        log = capped_log(log + whole[start : start + (1 << 16)])
+    assert diagnose(Outcome.ERROR, log.decode()) == diagnose(Outcome.ERROR, whole.decode())
+    assert len(log) < MAX_LOG_BYTES + 3000
 
 
 def test_what_a_type_lacks_is_one_finding_and_what_an_op_lacks_another():

@@ -23,6 +23,7 @@ ANY_ADDRESS_SPACE = 1 << 62
 
 _FAILED_PASS = re.compile(rb"IR Dump After \w+ Failed")
 _HEADING_BYTES = 200
+_ERROR_LINE = re.compile(rb"^.{0,1000}?\berror: .{0,1000}", re.M)
 # A few ticks, which a busy machine may count for another process.
 _CLOCK_SLACK_SECONDS = 0.1
 _OOM_SCORE = Path("/proc/self/oom_score_adj")
@@ -134,13 +135,19 @@ def await_end(pid: int, pipe: int, limits: Limits) -> Finished:
 
 
 def capped_log(log: bytes) -> bytes:
-    """The first error is at the start of a log, and a backtrace at its end. Between them is the pass that failed."""
+    """Keeps both ends. Wherever they are, it also keeps what names a failure: the first error, and the failed pass."""
     if len(log) <= MAX_LOG_BYTES:
         return log
-    half = MAX_LOG_BYTES // 2
+    half, error = MAX_LOG_BYTES // 2, _ERROR_LINE.search(log)
+    parts = [log[:half]]
+    if error and error.start() < half:
+        parts = [log[: max(half, error.end())]]
+    elif error and error.start() < len(log) - half:
+        parts.append(error[0])
     # The search overlaps both ends, which may have cut a heading in two.
-    heading = _FAILED_PASS.search(log, half - _HEADING_BYTES, len(log) - half + _HEADING_BYTES)
-    return log[:half] + b"\n[...]\n" + (heading[0] + b"\n[...]\n" if heading else b"") + log[-half:]
+    if heading := _FAILED_PASS.search(log, half - _HEADING_BYTES, len(log) - half + _HEADING_BYTES):
+        parts.append(heading[0])
+    return b"\n[...]\n".join([*parts, log[-half:]])
 
 
 def _read_output(pipe: int, watch: Watch) -> tuple[str, Trouble | None]:
