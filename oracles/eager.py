@@ -45,8 +45,10 @@ def eager_outputs(program: Program, inputs: InputSet) -> tuple[np.ndarray, ...] 
         return None
     torch = load_torch()
     # A plain loop runs the same kernels, and saves compiling the body.
-    module = instantiate(print_module([program]).text.replace("torch.while_loop(", "self.loop("))
-    module.loop = _loop
+    text = print_module([program]).text.replace("torch.while_loop(", "self.loop(")
+    # On some CPUs, `_int_mm` gives garbage for one row that is a transposed column.
+    module = instantiate(text.replace("torch._int_mm(", "self.int_mm("))
+    module.loop, module.int_mm = _loop, lambda a, b: a.int() @ b.int()
     try:
         with torch.no_grad(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -80,7 +82,7 @@ def check_against_eager(program: Program, inputs: InputSet, expected: tuple[Expe
     if outputs is None or not any(a.rejects(b).any() for a, b in zip(expected, outputs, strict=True)):
         return outputs is not None
     for position, (allowed, output) in enumerate(zip(expect(program, inputs, _CONTRACT), outputs, strict=True)):
-        for index in map(tuple, np.argwhere(allowed.rejects(output))):
+        for index in map(tuple, np.argwhere(allowed.rejects(output)).tolist()):
             where = f"{output[index]} in result {position} at {index}"
             raise OracleError(f"eager torch gives {where}, outside {allowed.ranges_at(index)}")
     return True

@@ -25,7 +25,7 @@ from . import (
     sums,
     uneven_sums,
 )
-from .allowed import AllowedSet, image, union
+from .allowed import SIGNALLING, AllowedSet, image, union
 from .application import Application, Computed, Rule
 from .budgets import OPENCL_BUDGETS
 from .freedoms import (
@@ -107,10 +107,12 @@ def _argmax(op: Application) -> Computed:
 
 def _extend(op: Application) -> Computed:
     # The least scale is a subnormal in every wider type.
-    is_scale = op.node.operands[0].element is F8E8M0FNU
-    values = op.operands[0].values
-    values = as_operand(values, op.node.result.format, op.contract) if is_scale else values
-    return Computed(values, widened_from=op.operands[0].widened_from or op.node.operands[0].element)
+    source, target, values = op.node.operands[0].format, op.node.result.format, op.operands[0].values
+    values = as_operand(values, target, op.contract) if source is F8E8M0FNU else values
+    if op.contract.frontend is Frontend.TORCH and target is F32 and not source.has_negative_zero:
+        # c10 turns the one NaN of such a format into 0x7f800001.
+        values = values.with_nan(values.nan | (values.nan != 0) * SIGNALLING)
+    return Computed(values, widened_from=op.operands[0].widened_from or source)
 
 
 def _truncate(op: Application) -> Computed:

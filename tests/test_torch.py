@@ -79,6 +79,24 @@ def test_eager_torch_agrees_with_the_oracle(group, in_torch):
     assert np.mean(witnessed) > 0.8
 
 
+def test_eager_torch_witnesses_an_fnuz_nan_that_fmax_lets_through(in_torch):
+    graph = Graph()
+    wide = graph.op("extf", graph.input("8xf8E5M2FNUZ", np.nan), to="f32")
+    graph.op("maxnumf", wide, graph.input("8xf32", 0))
+    program, inputs = graph.program(), graph.inputs()
+    assert check_against_eager(program, inputs, expect(program, inputs, contract_of(in_torch)))
+    (in_linalg,) = expect(program, inputs, contract_of(replace(in_torch, frontend=Frontend.LINALG)))
+    assert not in_linalg.nan.any()
+
+
+def test_eager_torch_witnesses_an_integer_product_of_a_transposed_column(in_torch):
+    graph = Graph()
+    row = graph.op("transpose", graph.input("96x1xi8"), to="1x96xi8", axes=(1, 0))
+    graph.op("matmul", row, graph.input("96x4096xi8"), to="1x4096xi32", equation="mk,kn->mn")
+    program, inputs = graph.program(), graph.inputs()
+    assert check_against_eager(program, inputs, expect(program, inputs, contract_of(in_torch)))
+
+
 def test_dynamic_sizes_and_loops_compile_and_pass(cpu, in_torch):
     loops = [each for each in generated("f32", "loop", 1, 60) if each[0].symbols and "maximumf" not in each[0].op_names]
     cases = [Case(in_torch, *next(each for each in loops if op in each[0].op_names)) for op in ("for", "while")]
