@@ -50,6 +50,8 @@ class Signature:
     freedom: str = ""
     pipeline: str = ""
     """That of the case's tuning."""
+    flags: str = ""
+    """Reduction leaves only those that the failure needs."""
 
     def named_by(self, *traits: str) -> "Signature":
         return replace(self, by=traits)
@@ -64,8 +66,8 @@ class Signature:
 
 def bare_signature(case: Reproducer) -> Signature:
     configuration, kind = case.configuration, "wrong result" if case.wrong else case.outcome
-    family, pipeline = configuration.target.family, configuration.tuned_pipeline
-    return Signature(configuration.owner, kind, family, configuration.frontend, pipeline=pipeline)
+    family, pipeline, flags = configuration.target.family, configuration.tuned_pipeline, " ".join(configuration.flags)
+    return Signature(configuration.owner, kind, family, configuration.frontend, pipeline=pipeline, flags=flags)
 
 
 def owner_in(signature: str) -> str:
