@@ -59,6 +59,12 @@ def test_a_finding_is_labelled_only_if_the_catalogue_has_it(tmp_path):
     assert [each["known"] for each in listed] == [None, SMALLEST_NORMAL]
     assert f"known bug {SMALLEST_NORMAL})" in lpfuzz("show", 2, "--db", tmp_path / "db").stdout
 
+    assert lpfuzz("mark", 1, "duplicate", "--duplicate-of", 2, "--db", tmp_path / "db").exit_code == 0
+    assert json.loads(lpfuzz("findings", "--no-known", "--json", "--db", tmp_path / "db").stdout) == []
+    listed = json.loads(lpfuzz("findings", "--only-known", "--json", "--db", tmp_path / "db").stdout)
+    assert [each["known"] for each in listed] == [SMALLEST_NORMAL] * 2
+    assert f"known bug {SMALLEST_NORMAL})" in lpfuzz("show", 1, "--db", tmp_path / "db").stdout
+
 
 def test_an_entry_joins_the_ways_in_which_its_bug_shows():
     def entry_of(op, message, compiler="iree"):

@@ -42,6 +42,7 @@ _HIT = "id in (select finding_id from hits where :target in ('', target) and :hi
 _HAS_TYPE = "exists (select 1 from json_each(types) where value in (select value from json_each({})))"
 _MATCHES = "id in (select rowid from search where search match {})"
 _IS_NAMED = "id in (select value from json_each(:numbers))"
+_CATALOGUED = "select id from findings where signature in (select value from json_each(:catalogued))"
 _CONDITIONS = {
     "kind": "kind = :kind",
     "impact": "impact = :impact",
@@ -52,7 +53,7 @@ _CONDITIONS = {
     "op": "instr(ops, json_quote(:op))",
     "release": "id in (select finding_id from finding_releases where release = :release)",
     "campaign": "campaign_id = :campaign",
-    "known": "(signature in (select value from json_each(:catalogued))) = (:known = 'yes')",
+    "known": f"(id in ({_CATALOGUED}) or coalesce(duplicate_of, id) in ({_CATALOGUED})) = (:known = 'yes')",
     "ids": "instr(',' || :ids || ',', ',' || id || ',')",
 }
 
@@ -73,7 +74,7 @@ class Selection:
     campaign: str = ""
     """The one that first found it."""
     known: str = ""
-    """`yes` or `no`: whether the catalogue has it."""
+    """`yes` or `no`: whether the catalogue has it, or the finding that it duplicates."""
     sort: Order = Order.SEVERITY
     impact: str = ""
     hit_in: str = ""
@@ -105,6 +106,7 @@ class Row:
     signature: str
     place: str
     """Its cause's pass and stage, if known."""
+    signature_of_original: str | None
 
     @property
     def status(self) -> Status:
@@ -112,7 +114,7 @@ class Row:
 
     @property
     def known_as(self) -> int | None:
-        return number_of(self.signature)
+        return number_of(self.signature) or number_of(self.signature_of_original or "")
 
     @property
     def families(self) -> list[str]:
@@ -148,7 +150,8 @@ def rows_of(connection: sqlite3.Connection, ids: Sequence[int]) -> list[Row]:
         hits[number][target] = count
     query = """
         select id, kind, status, note, url, duplicate_of, fixed_in, ops, types, execution, impact, flaky, reduced,
-            title, campaign_id, first_seen, last_seen, first_bad, first_fixed, signature, place
+            title, campaign_id, first_seen, last_seen, first_bad, first_fixed, signature, place,
+            (select signature from findings as original where original.id = findings.duplicate_of)
         from findings join (select id, execution from finding_list) using (id)
         where id in (select value from json_each(?))"""
     for number, kind, status, *rest in connection.execute(query, wanted):

@@ -289,8 +289,12 @@ class Store:
             row["first_bad"],
             row["first_fixed"],
             self.other_ops(row["signature"], json.loads(row["ops"])),
-            number_of(row["signature"]),
+            number_of(row["signature"]) or self._entry_of(row["duplicate_of"]),
         )
+
+    def _entry_of(self, finding_id: int | None) -> int | None:
+        row = self.connection.execute("select signature from findings where id = ?", [finding_id]).fetchone()
+        return row and number_of(row[0])
 
     def other_ops(self, signature: str, own: list[str]) -> tuple[str, ...]:
         """Those that fail in the same way on their own."""
