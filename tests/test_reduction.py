@@ -18,7 +18,9 @@ from lpfuzz.fuzzer.campaign.steering import steer_around
 from lpfuzz.fuzzer.execution.recording import reproducer_of
 from lpfuzz.fuzzer.execution.verdict import judge
 from lpfuzz.fuzzer.reduction.graph import shapes, slicing
+from lpfuzz.fuzzer.reduction.graph.reducer import GraphReduction
 from lpfuzz.fuzzer.reduction.graph.subject import Subject
+from lpfuzz.fuzzer.triage.probing import probes_of
 from lpfuzz.fuzzer.triage.stages import TriageUnit
 from lpfuzz.generators.building.builder import generate_program
 from lpfuzz.generators.building.space import ProgramSpace
@@ -189,6 +191,18 @@ def test_a_reduction_without_time_is_not_called_reduced(cpu, monkeypatch):
     monkeypatch.setattr("lpfuzz.fuzzer.triage.stages.REDUCTION_CPU_SECONDS", 0)
     discovery = triaged(cpu, buried_cast()).discovery
     assert not discovery.is_reduced and "a program fails to compile" in discovery.name.title
+
+
+def test_a_reduction_whose_ops_are_not_settled_gets_more_time(cpu, cast_failure, monkeypatch):
+    monkeypatch.setattr("lpfuzz.fuzzer.triage.stages.REDUCTION_CPU_SECONDS", 0.001)
+    monkeypatch.setattr("lpfuzz.fuzzer.triage.stages._SPARE_BUDGETS", 30_000)
+    discovery = triaged(cpu, buried_cast()).discovery
+    assert discovery.is_reduced and discovery.name == cast_failure.discovery.name
+
+
+def test_a_program_without_floats_is_not_said_to_fail_in_any(cpu):
+    attempt = with_wrong_answer(cpu, one_op("addi", ("i32", 1), ("i32", 1)), 3)
+    assert probes_of(GraphReduction(cpu, KnownBugs(), judge(attempt, KnownBugs()), 5)) == ()
 
 
 def test_a_trigger_on_one_kind_of_matmul_leaves_the_others():

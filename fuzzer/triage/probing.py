@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...corpus.cases.outcomes import Outcome
 from ...corpus.cases.reproducer import Blame, Probe
 from ...generators.building.novelty import format_of
-from ...generators.formats import F32, FLOATS
+from ...generators.formats import FLOATS
 from ...generators.graph.ops import CONSTANT
 from ..compilers.table import is_refused
 from ..reduction.graph import plain_ops
@@ -32,17 +32,18 @@ def blame_of(reduction: GraphReduction) -> Blame | None:
 
 
 def probes_of(reduction: GraphReduction) -> tuple[Probe, ...]:
-    """The case with each other type in place of its narrowest, and without each of its flags."""
+    """The case without each of its flags, and while there is time, with each other type in place of its narrowest."""
     subject, configuration = reduction.subject, reduction.subject.case.configuration
     formats = filter(None, map(format_of, subject.program.nodes))
-    own = min(formats, key=lambda each: each.width, default=F32)
-    probes = [Probe("type", own.name, "same", reduction.best.outcome)]
-    lacking = reduction.harness.compiler.lacking_formats
-    others = [each for each in FLOATS if own in FLOATS and each is not own and each.name not in lacking]
-    cases = [("type", each.name, plain_ops.retyped(subject, {own: each}, with_boundaries=True)) for each in others]
+    own = min(formats, key=lambda each: each.width, default=None)
+    probes, cases = [Probe("type", own.name, "same", reduction.best.outcome)] if own else [], []
     for flag in configuration.flags:
         without = replace(configuration, flags=tuple(each for each in configuration.flags if each != flag))
         cases.append(("without flag", flag, replace(subject.case, configuration=without)))
+    lacking = reduction.harness.compiler.lacking_formats
+    if own and own in FLOATS:
+        others = [each for each in FLOATS if each is not own and each.name not in lacking]
+        cases += (("type", each.name, plain_ops.retyped(subject, {own: each}, with_boundaries=True)) for each in others)
     for aspect, name, case in cases:
         if case and not is_refused(case) and reduction.has_time:
             verdict = reduction.verdict_on(case)

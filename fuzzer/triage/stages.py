@@ -39,6 +39,8 @@ from .unconfirmed import Unconfirmed
 REDUCTION_CPU_SECONDS = 30
 # A kernel, or a failure that needs a whole pack, starts far larger than one small program.
 _OPS_FOR_ONE_BUDGET, _MAX_BUDGETS = 12, 4
+# The few cases that need these would otherwise be named without their ops.
+_SPARE_BUDGETS = 3
 _PROBING_CPU_SECONDS = 5
 # A known bug by a new way only has its trigger to teach.
 _KNOWN_BUG_CPU_SECONDS = 8
@@ -84,6 +86,8 @@ def reduce_ops(inquiry: Inquiry) -> None:
         reduction.take_shortcut()
         if known_failure(reduction):
             reduction.limit_to(_KNOWN_BUG_CPU_SECONDS)
+        elif not reduction.run(OP_PASSES):
+            reduction.limit_to(REDUCTION_CPU_SECONDS * _SPARE_BUDGETS)
         # Names are made from ops. Any that are left for lack of time would make a duplicate.
         inquiry.is_reduced = reduction.run(OP_PASSES) or len(reduction.best.case.op_names) == 1
 
