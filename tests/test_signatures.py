@@ -16,6 +16,7 @@ from support.names import signature_of_log
 from lpfuzz.corpus.cases.case import Failure
 from lpfuzz.corpus.cases.outcomes import Outcome
 from lpfuzz.corpus.signatures import diagnostics
+from lpfuzz.corpus.signatures import titles
 from lpfuzz.corpus.signatures.diagnostics import classify_exit, diagnose, symptom_of
 from lpfuzz.corpus.signatures.symptom import WRONG_RESULT, Slack, Symptom
 from lpfuzz.fuzzer.compilers.iree.profile import IREE_PROFILE
@@ -157,6 +158,12 @@ def test_an_op_that_no_instruction_fits_is_one_finding_at_any_vector_length():
     case = one_op("clampf", *[("2xf32",)] * 3).case(Configuration(TARGETS["gfx942"]))
     logs = ("Cannot select: t1: v4f32 = FMED3 t2", "Do not know how to scalarize the result of this operator!")
     assert len({signature_of_log(case, Failure(Outcome.CRASH, f"LLVM ERROR: {e}\n")) for e in logs}) == 1
+
+
+@pytest.mark.parametrize("operands", [" # D:1 0x10999450, 0x107c3d30", " 0x18dd25e0", ""])
+def test_a_title_has_no_address_of_a_node(operands):
+    log = f"LLVM ERROR: Cannot select: 0x107c6d80: bf16 = fcopysign{operands}\n"
+    assert titles._detail(diagnose(Outcome.CRASH, log)) == "Cannot select: bf16 = fcopysign"
 
 
 def test_the_tests_of_a_class_are_lowered_together():

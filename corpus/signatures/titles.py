@@ -30,6 +30,7 @@ _MESSAGE_IN_TITLE = 100
 
 _DETAILS = re.compile(
     r"( that was explicitly marked|: +(%\S+ = )?\"\w+\.| for backend #|, see attribute).*|0x[0-9a-f]+: "
+    r"|( # D:\d| 0x[0-9a-f]{6,}\b(?!:)).*"
 )
 
 _ERRORS = {
