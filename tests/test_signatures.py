@@ -15,8 +15,7 @@ from support.names import signature_of_log
 
 from lpfuzz.corpus.cases.case import Failure
 from lpfuzz.corpus.cases.outcomes import Outcome
-from lpfuzz.corpus.signatures import diagnostics
-from lpfuzz.corpus.signatures import titles
+from lpfuzz.corpus.signatures import diagnostics, titles
 from lpfuzz.corpus.signatures.diagnostics import classify_exit, diagnose, symptom_of
 from lpfuzz.corpus.signatures.symptom import WRONG_RESULT, Slack, Symptom
 from lpfuzz.fuzzer.compilers.iree.profile import IREE_PROFILE
