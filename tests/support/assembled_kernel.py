@@ -57,8 +57,8 @@ amdhsa.kernels:
 
 
 def assembled(body, chip="gfx942", lds_bytes=0, fp16_overflow=0, features="", lanes=64):
-    if not (assembler := shutil.which("llvm-mc-19")):
-        pytest.skip("needs llvm-mc-19 on PATH")
+    if not (assembler := shutil.which("llvm-mc-22") or shutil.which("llvm-mc-19")):
+        pytest.skip("needs llvm-mc-22 or llvm-mc-19 on PATH")
     own = {"workgroup": "s2", "wait": "s_waitcnt vmcnt(0) lgkmcnt(0)", "setting": ".amdhsa_accum_offset 32"}
     if chip.startswith("gfx1"):
         own["setting"], features = f".amdhsa_wavefront_size32 {int(lanes == 32)}", f"+wavefrontsize{lanes}"
