@@ -112,19 +112,18 @@ class Measurement:
     _decoded: set[Kernel] = field(default_factory=set)
 
     def add(self, module: bytes, calls: Sequence[Call]) -> None:
-        with patch.object(api, "launch", lambda *given: self._time(Launch(*given))):
-            answer = emulation.invoke(module, calls)
-        if isinstance(answer, Failure):
+        if isinstance(answer := emulation.invoke(module, calls), Failure):
             self.reports.append(answer.log)
             return
         seen: set[str] = set()
 
         def remove_and_run(*given: Any) -> None:
-            whole = Launch(*given)
+            *fields, _recorder = given
+            whole = Launch(*fields)
             if whole.kernel.name not in seen:
                 seen.add(whole.kernel.name)
                 self._remove_from(replace(whole, grid=(1, 1, 1)))
-            whole.run()
+            self._time(whole)
 
         # The last inputs are ordinary values. A NaN would hide what else reaches a result.
         with patch.object(api, "launch", remove_and_run):
