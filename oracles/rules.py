@@ -106,8 +106,8 @@ def _argmax(op: Application) -> Computed:
 
 
 def _extend(op: Application) -> Computed:
-    # The least scale is a subnormal in every wider type.
     source, target, values = op.node.operands[0].format, op.node.result.format, op.operands[0].values
+    # The least scale is a subnormal in every wider type.
     values = as_operand(values, target, op.contract) if source is F8E8M0FNU else values
     if op.contract.frontend is Frontend.TORCH and target is F32 and not source.has_negative_zero:
         # c10 turns the one NaN of such a format into 0x7f800001.

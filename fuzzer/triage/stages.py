@@ -84,12 +84,14 @@ def ask_baseline(inquiry: Inquiry) -> None:
 def reduce_ops(inquiry: Inquiry) -> None:
     if reduction := inquiry.graph:
         reduction.take_shortcut()
-        if known_failure(reduction):
+        if is_known := known_failure(reduction) is not None:
             reduction.limit_to(_KNOWN_BUG_CPU_SECONDS)
-        elif not reduction.run(OP_PASSES):
+        is_settled = reduction.run(OP_PASSES)
+        if not (is_settled or is_known):
             reduction.limit_to(REDUCTION_CPU_SECONDS * _SPARE_BUDGETS)
+            is_settled = reduction.run(OP_PASSES)
         # Names are made from ops. Any that are left for lack of time would make a duplicate.
-        inquiry.is_reduced = reduction.run(OP_PASSES) or len(reduction.best.case.op_names) == 1
+        inquiry.is_reduced = is_settled or len(reduction.best.case.op_names) == 1
 
 
 def learn_trigger(inquiry: Inquiry) -> None:
