@@ -180,6 +180,12 @@ def test_garbage_is_followed_from_kernel_to_kernel_and_counts_only_in_a_result(h
     assert "a result depends on uninitialised global memory" in log and "32 of the 4096 bytes" in log
 
 
+def test_garbage_that_is_discarded_is_not_blamed_for_garbage_that_is_used(harness):
+    text = (DATA / "own" / "conv-of-unwritten-input.mlir").read_text()
+    log = run_source(harness, text, np.ones((3, 3), np.float32)).log
+    assert log.startswith("error: a result depends on uninitialised global memory\n")
+
+
 def test_irees_topk_races_with_the_fill_of_its_result(harness):
     """One thread fills the result, and all 128 read it, with no barrier between."""
     rows = np.random.default_rng(0).normal(size=(4, 64)).astype(np.float16)

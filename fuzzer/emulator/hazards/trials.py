@@ -1,5 +1,6 @@
 """Runs a launch under watch, and marks the bytes that depend on its suspects."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from weakref import WeakKeyDictionary
 
@@ -18,7 +19,7 @@ Run = Callable[[GlobalSpace, Monitor], None]
 _Bytes = dict[tuple[int, int], np.ndarray]
 """A value for each byte of some allocations, by their start and end."""
 
-# To tell which suspect is to blame, this many are tried alone. An unrolled loop can have hundreds, with one cause.
+# To tell which suspect is to blame, this many get a trial each. An unrolled loop can have hundreds, with one cause.
 _SINGLE_TRIALS = 12
 # So many trials of a launch with more accesses than this would use up the time limit, and lose the finding.
 _SHORT_LAUNCH_ACCESSES = 500
@@ -49,22 +50,16 @@ def run_checked(run: Run, kernel: Kernel, waves_per_workgroup: int, memory: Devi
     watch.memory.search()
     if suspects := watch.progress.suspects.in_order():
         is_short = next(watch.progress.numbers) <= _SHORT_LAUNCH_ACCESSES
-        _Trials(run, kernel, memory, space).mark(suspects, *(_singly if is_short else _by_kind)(suspects))
+        _Trials(run, kernel, memory, space).mark(_parts(suspects, _SINGLE_TRIALS if is_short else 0))
     return space
 
 
-def _singly(suspects: Sequence[Suspect]) -> tuple[list[list[Suspect]], Suspect]:
-    parts = [[suspect] for suspect in suspects[:_SINGLE_TRIALS]] if len(suspects) > 1 else []
-    return parts, suspects[_SINGLE_TRIALS if len(suspects) > _SINGLE_TRIALS else 0]
-
-
-def _by_kind(suspects: Sequence[Suspect]) -> tuple[list[list[Suspect]], Suspect]:
-    """This finds the kind of hazard that is to blame. The report names the first instruction of that kind."""
+def _parts(suspects: Sequence[Suspect], singles: int) -> list[list[Suspect]]:
+    """The first few alone, and the others by their kind."""
     kinds: dict[tuple[Hazard, int], list[Suspect]] = {}
-    for suspect in suspects:
+    for suspect in suspects[singles:]:
         kinds.setdefault((suspect.hazard, suspect.mark), []).append(suspect)
-    *parts, last = kinds.values()
-    return parts, last[0]
+    return [*([suspect] for suspect in suspects[:singles]), *kinds.values()]
 
 
 class _Trials:
@@ -73,17 +68,19 @@ class _Trials:
         self._results = finished.snapshot()
         finished.undo()
 
-    def mark(self, suspects: Sequence[Suspect], parts: Sequence[Sequence[Suspect]], rest: Suspect) -> None:
+    def mark(self, parts: Sequence[Sequence[Suspect]]) -> None:
         """Leaves memory as the launch did, but for the marks.
 
-        Each of the `parts` is tried alone, and `rest` is blamed for what none of them explains.
+        Each part is tried together with those before it, since one NaN hides a change to another. A byte is blamed on
+        the first suspect of the part with which it begins to change.
         """
         blamed: list[tuple[Suspect, _Bytes]] = []
-        unexplained = self._changed_by(suspects)
-        for part in parts:
+        *trials, whole = itertools.accumulate(map(list, parts))
+        unexplained, rest = self._changed_by(whole), parts[-1][0]
+        for part, tried in zip(parts, trials, strict=False):
             if unexplained is not None and not any(mask.any() for mask in unexplained.values()):
                 break
-            if (changed := self._changed_by(part)) is None:
+            if (changed := self._changed_by(tried)) is None:
                 raise self._fault(part[0])
             blamed.append((part[0], changed))
             if unexplained:
