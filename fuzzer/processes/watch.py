@@ -33,7 +33,7 @@ class Watch:
         # Polls are counted, not timed, because this process may be suspended along with the other.
         idle_polls = 0
         while not select.select([pipe], [], [], _POLL_SECONDS)[0]:
-            states, seconds = _state_of_tree(self.pid)
+            states, seconds = state_of_tree(self.pid)
             is_busy = seconds - self._cpu_seconds > _IDLE_SHARE * _POLL_SECONDS
             self._cpu_seconds = seconds
             idle_polls = 0 if is_busy or not states.isdisjoint(_WAITING_FOR_MACHINE) else idle_polls + 1
@@ -50,7 +50,7 @@ def resident_bytes_of(pid: int) -> int:
     return 0
 
 
-def _state_of_tree(pid: int) -> tuple[set[str], float]:
+def state_of_tree(pid: int) -> tuple[set[str], float]:
     """The states of a process and its descendants, and the CPU time of them all."""
     states, seconds, waiting = set(), 0.0, [pid]
     while waiting:
