@@ -181,6 +181,19 @@ def test_triage_takes_the_most_severe_first_and_keeps_to_its_share(cpu):
     assert backlog.is_due(jobs=2, triaging=0)
 
 
+def test_severe_cases_do_not_keep_another_waiting_for_ever(cpu):
+    backlog, lane = Backlog(), Lane(cpu, None)
+    backlog.add(Suspect(0, lane, Outcome.ERROR))
+    backlog.note_time(300, triaging=1, fuzzing=1)
+    backlog.add(Suspect(1, lane, Outcome.MISMATCH))
+    assert not backlog.is_due(jobs=2, triaging=0)
+    backlog.note_time(301, triaging=1, fuzzing=1)
+    assert backlog.is_due(jobs=2, triaging=1) and backlog.take([]).case_id == 1
+    assert backlog.is_due(jobs=2, triaging=1) and backlog.take([]).case_id == 0
+    backlog.add(Suspect(2, lane, Outcome.ERROR))
+    assert not backlog.is_due(jobs=2, triaging=0)
+
+
 def test_a_bug_in_mmt4d_does_not_hide_one_in_a_plain_matmul(cpu):
     tiled = Catalogue().finding(TILED_MATMUL).reproducer
     bugs = KnownBugs().with_bugs([deviation_of(tiled, signature_of(tiled, IREE_PROFILE, True), is_reduced=True)])

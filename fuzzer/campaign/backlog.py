@@ -13,6 +13,8 @@ _TRIAGE_SHARE = 1 / 3
 _HEAD_START_SECONDS = 10
 # With more failing cases than this waiting for each worker, finding more would only fill the database.
 _MAX_PER_JOB = 200
+# Severe cases can use up the share for hours, and then nobody would look at the others.
+_MAX_WAIT_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,9 @@ class Backlog:
     def __init__(self) -> None:
         self._waiting: defaultdict[tuple[str, Outcome], deque[Suspect]] = defaultdict(deque)
         self._seconds_beyond_share = 0.0
+        self._now = 0.0
+        self._arrivals: dict[int, float] = {}
+        """By case, the earliest first."""
 
     def __len__(self) -> int:
         return sum(map(len, self._waiting.values()))
@@ -49,6 +54,7 @@ class Backlog:
 
     def add(self, suspect: Suspect) -> None:
         self._waiting[suspect.likeness].append(suspect)
+        self._arrivals[suspect.case_id] = self._now
 
     def take(self, in_triage: Iterable[Suspect]) -> Suspect:
         """The most severe, but slow compiles last. Cases that end alike are often one bug, so they take turns."""
@@ -59,12 +65,20 @@ class Backlog:
             return busy[suspect.likeness], suspect.outcome in OVER_A_CAP, severity, suspect.case_id
 
         first = min((queue[0] for queue in self._waiting.values() if queue), key=rank)
+        del self._arrivals[first.case_id]
         return self._waiting[first.likeness].popleft()
 
     def is_due(self, jobs: int, triaging: int) -> bool:
         """Each lesson makes fuzzing cheaper, so triage does not wait while it is within its share."""
         has_room = triaging < max(1, jobs // 2) and self._seconds_beyond_share <= _HEAD_START_SECONDS * jobs
-        return len(self) > (0 if has_room else _MAX_PER_JOB * jobs)
+        return self._is_overdue or len(self) > (0 if has_room else _MAX_PER_JOB * jobs)
 
     def note_time(self, seconds: float, triaging: int, fuzzing: int) -> None:
-        self._seconds_beyond_share += seconds * (triaging - _TRIAGE_SHARE * (triaging + fuzzing))
+        self._now += seconds
+        # Catching up leaves no debt, which the next severe case would have to wait for.
+        if not self._is_overdue:
+            self._seconds_beyond_share += seconds * (triaging - _TRIAGE_SHARE * (triaging + fuzzing))
+
+    @property
+    def _is_overdue(self) -> bool:
+        return self._now - next(iter(self._arrivals.values()), self._now) > _MAX_WAIT_SECONDS
