@@ -67,6 +67,20 @@ def test_a_fault_ends_a_loop_on_the_host(compiled, calls):
     assert failure.outcome == "runtime" and "the kernel traps" in failure.log
 
 
+def freeing_twice(module, calls):
+    free = emulation.stand_in()._memory.free
+    with patch.object(emulation.stand_in()._memory, "free", lambda address: (free(address), free(address))):
+        return emulation.invoke(module, calls, is_batched=len(calls) > 1)
+
+
+@pytest.mark.parametrize("calls", [1, 2])
+def test_a_bad_free_is_a_failure_of_the_run(compiled, calls):
+    harness, artifact = compiled
+    given, limits = [Call((TABLE,), None)] * calls, replace(harness.limits, memory_bytes=ANY_ADDRESS_SPACE)
+    failure = run_isolated("freeing twice", freeing_twice, artifact.data, given, limits, "unchecked")
+    assert failure.outcome == "runtime" and "frees what is not allocated" in failure.log
+
+
 def run(harness, text, inputs):
     artifact = harness.compiler.compile(Source(text, "mlir"), harness.configuration, harness.limits)
     return harness.device.run(artifact, [Call((each,), None) for each in inputs], harness.limits)

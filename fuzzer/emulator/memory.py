@@ -62,7 +62,7 @@ class DeviceMemory:
     def free(self, address: int) -> None:
         position = bisect.bisect_left(self._starts, address)
         if self._starts[position : position + 1] != [address]:
-            raise ValueError(f"no allocation starts at {address:#x}")
+            raise KernelFaultError(f"the process frees what is not allocated: {address:#x}")
         del self._starts[position], self._ends[position]
 
     def write(self, address: int, data: bytes) -> None:

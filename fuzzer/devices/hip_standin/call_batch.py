@@ -6,8 +6,10 @@ nothing goes wrong: after any problem, the calls are made again one at a time.
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 
+from ...emulator.errors import KernelFaultError
 from ...emulator.launch import Launch, launch_together
 from ...emulator.memory import DeviceMemory
 
@@ -67,7 +69,9 @@ class CallBatch:
         for queue in self._queues:
             while queue:
                 if not isinstance(work := queue.popleft(), Launch):
-                    work()
+                    # A bad free shows again when the calls are made one at a time.
+                    with suppress(KernelFaultError):
+                        work()
 
     def _allocation_of(self, address: int) -> int | None:
         start, end = self._memory.allocation_before(address)
