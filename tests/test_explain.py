@@ -37,7 +37,7 @@ from lpfuzz.reports.dashboard.app import create_app
 
 TOOLS = Path(sys.executable).parent
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="passes are left out on x86-64")
-FP8_CAST, FP4_SIGN, FP4_TIE, MISSED_COPY, STREAM_RACE, CRASH = 3, 18, 30, 29, 23, 37
+FP8_CAST, FP4_SIGN, FP4_TIE, MISSED_COPY, STREAM_RACE, CRASH, PADDED_DIVISION = 3, 18, 30, 29, 23, 37, 104
 
 
 def unexplained(number):
@@ -152,6 +152,16 @@ def test_the_ir_of_a_right_result_is_read_as_right_after_every_pass(target, op, 
     dumps = [dump for dump in every_dump if dump.stage in ("stream", "code generation")]
     read = [answers[dump] for dump in dumps if dump in answers]
     assert not any(read) and dumps[-1] in answers and len(read) > 0.8 * len(dumps)
+
+
+def test_ir_with_encodings_clears_no_pass(harness_for):
+    case = unexplained(PADDED_DIVISION)
+    harness = harness_for(case.configuration.target.name)
+    until_kernels = replace(case.configuration, flags=(*case.configuration.flags, "--compile-to=flow"))
+    inquest = Inquest(case, until_kernels, harness.limits, None, None, None)
+    answers = wrongness_of(dumps := dumps_of(harness.compiler, inquest), inquest)
+    first = next(at for at, dump in enumerate(dumps) if "#iree_encoding" in dump.generic)
+    assert answers[dumps[first - 1]] is False and not any(dump in answers for dump in dumps[first:])
 
 
 @on_x86

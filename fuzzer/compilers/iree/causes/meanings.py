@@ -36,6 +36,9 @@ def wrongness_of(dumps: Sequence[Dump], inquest: Inquest) -> dict[Dump, bool]:
             bindings = _bindings(module, dispatches, inquest)
         if '"torch' in dump.generic:
             answer = _returns_wrong_element(module, inquest)
+        elif not executables and "#iree_encoding" in dump.generic:
+            # Later passes pad what is encoded. The oracle reads no padding, so it would clear IR that computes on it.
+            answer = None
         elif not executables:
             answer = _gives_wrong_element(dump, inquest)
         else:
