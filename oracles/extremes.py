@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..generators.configuration.configuration import Frontend
-from ..generators.formats import FloatFormat
+from ..generators.formats import FloatFormat, to_f64
 from . import exact
 from .allowed import QUIET, SIGNALLING, AllowedSet, greatest, image, least, union
 from .contracts import Contract
@@ -38,9 +38,11 @@ def maximum_along(
     if not skips_nan:
         return AllowedSet.between(result_low, result_high).only_where(~np.isnan(low).any(axes)).with_nan(nan)
     # A signalling NaN may replace the running maximum, which the next element then replaces in turn.
-    signalling = nan & SIGNALLING != 0
+    # So may a value that is kept wide, if the running maximum rounds it to NaN for want of an infinity.
+    overflows = (np.isnan(to_f64(of.cast(high))) & (high > 0)).any(axes)
+    restarts = (nan & SIGNALLING != 0) | overflows
     result_high = np.where(np.isnan(result_high), -of.top, result_high)
-    return AllowedSet.between(np.where(signalling, -of.top, result_low), result_high, signalling * (nan | QUIET))
+    return AllowedSet.between(np.where(restarts, -of.top, result_low), result_high, restarts * (nan | QUIET))
 
 
 def position_of_maximum(values: AllowedSet, axis: int, takes_first: bool) -> AllowedSet:

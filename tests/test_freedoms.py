@@ -154,6 +154,24 @@ def test_the_compiler_takes_the_freedom(compiler, freedom, harness_for):
         assert (actual.astype(np.float64) != in_order).all()
 
 
+def test_a_wide_operand_that_overflows_an_accumulator_may_restart_a_minimum(harness_for):
+    def minimum_of_quotients(divisors):
+        graph = Graph()
+        quotients = graph.op("divf", graph.input("3xf8E5M2FNUZ", [1, -1, 0]), graph.input("3xf8E5M2FNUZ", divisors))
+        graph.op("reduce_minnum", quotients, to="f8E5M2FNUZ", axes=(0,))
+        return graph
+
+    def rejects(graph, contract):
+        return expect(graph.program(), graph.inputs(), contract)[0].rejects(actual)
+
+    harness, overflowing = harness_for("gfx942"), minimum_of_quotients([-1, 0, 1])
+    contract = contract_of(harness.configuration)
+    actual = harness.alone(overflowing.case(harness.configuration)).outputs[0][0]
+    assert float(actual) == 0 and not rejects(overflowing, contract)
+    assert rejects(overflowing, contract_of(replace(harness.configuration, strict=True)))
+    assert rejects(minimum_of_quotients([-1, 1, 1]), contract)
+
+
 def test_strict_grants_only_reordering(harness_for):
     strict = contract_of(harness_for("llvm-cpu", strict=True).configuration)
     assert strict.freedoms == (freedoms.REORDERED_SUMS, freedoms.ABSORBED_ADDITION)
